@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: MIT
+cmake_minimum_required(VERSION 3.16)
+project(verbguard VERSION 0.1.0 LANGUAGES C)
+
+include(GNUInstallDirs)
+include(CTest)
+include(cmake/Compiler.cmake)
+include(cmake/Layout.cmake)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(IBVERBS REQUIRED IMPORTED_TARGET libibverbs)
+
+add_subdirectory(util)
+
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * How the shim tells a provider who it is and what it chose: ioctls on the uverbs command
+ * descriptor. A kernel's uverbs device answers them with ENOTTY.
+ *
+ * The caller sets `version`. The shim writes its own there, and fails with EPROTO if they differ.
+ * The request numbers carry no size, so that a mismatch is never taken for a kernel's ENOTTY.
+ */
+#ifndef VERBGUARD_SHIM_H
+#define VERBGUARD_SHIM_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#define VERBGUARD_SHIM_ABI_VERSION 1
+
+#define VERBGUARD_SHIM_IOCTL_MAGIC 0x1b
+#define VERBGUARD_SHIM_QUERY_DEVICE _IO(VERBGUARD_SHIM_IOCTL_MAGIC, 0xf0)
+#define VERBGUARD_SHIM_QUERY_MR _IO(VERBGUARD_SHIM_IOCTL_MAGIC, 0xf1)
+
+enum verbguard_shim_flags {
+	/* Registrations are charged to RLIMIT_MEMLOCK. */
+	VERBGUARD_SHIM_MEMLOCK = 1 << 0,
+};
+
+struct verbguard_shim_device {
+	__u32 version;
+	__u32 flags;
+	/* The translation budget, and how much of it is taken. */
+	__aligned_u64 entries_limit;
+	__aligned_u64 entries_used;
+	/* What this process has charged to RLIMIT_MEMLOCK. */
+	__aligned_u64 pinned_bytes;
+	/* If this thread's last registration was over the budget, what it needed. Otherwise 0. */
+	__aligned_u64 refused_entries;
+	__u32 refused_page_shift;
+	__u32 reserved;
+};
+
+/* Fails with ENOENT when no MR of this context has the lkey. */
+struct verbguard_shim_mr {
+	__u32 version;
+	__u32 lkey;
+	__u32 page_shift;
+	__u32 reserved;
+	__aligned_u64 block_count;
+};
+
+#endif

@@ -1,0 +1,4 @@
+# SPDX-License-Identifier: MIT
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+pkg_check_modules(RDMACM REQUIRED IMPORTED_TARGET librdmacm)
+include(${PROJECT_SOURCE_DIR}/cmake/Tests.cmake)

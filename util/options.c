@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: MIT
+#include "util/options.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "util/compiler.h"
+
+enum option_type {
+	OPTION_FLAG,
+	OPTION_COUNT,
+	OPTION_TEXT,
+	OPTION_ON_ERROR,
+};
+
+#define FIELD(name) offsetof(struct vg_options, name)
+
+static const struct option_spec {
+	const char *key;
+	enum option_type type;
+	size_t offset;
+	const char *value;
+	const char *help;
+} specs[] = {
+	{ "on-error", OPTION_ON_ERROR, FIELD(on_error), "MODE", "report, refuse or abort" },
+	{ "json", OPTION_TEXT, FIELD(json), "FILE", "append JSON Lines to FILE" },
+	{ "log", OPTION_TEXT, FIELD(log), "FILE", "append text to FILE instead of stderr" },
+	{ "mute", OPTION_TEXT, FIELD(mute), "ID,...", "do not report these rules" },
+	{ "trace-mr", OPTION_FLAG, FIELD(trace_mr), "1", "show the plan of each MR" },
+	{ "huge-pages", OPTION_FLAG, FIELD(huge_pages), "1", "back large MRs with huge pages" },
+	{ "like", OPTION_TEXT, FIELD(like), "DRIVER", "plan and check as this NIC would" },
+	{ "shim-dir", OPTION_TEXT, FIELD(shim_dir), "DIR",
+	  "the shim's state; jobs in different folders are apart" },
+	{ "shim-entries", OPTION_COUNT, FIELD(shim_entries), "N",
+	  "the shim's budget of translation entries" },
+	{ "shim-memlock", OPTION_FLAG, FIELD(shim_memlock), "1",
+	  "make the shim enforce RLIMIT_MEMLOCK" },
+};
+
+static const char *const on_error_names[] = { "report", "refuse", "abort" };
+/* False and true by turns. */
+static const char *const flag_names[] = { "0", "1", "false", "true", "no", "yes", "off", "on" };
+
+static bool VG_PRINTF(2, 3) fail(struct vg_options_error *error, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(error->text, sizeof(error->text), format, args);
+	va_end(args);
+	return false;
+}
+
+static int find_name(const char *const *names, size_t count, const char *name)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!strcasecmp(names[i], name))
+			return i;
+	return -1;
+}
+
+/* People write trace_mr and TRACE-MR for trace-mr. */
+static bool same_key(const char *key, const char *typed)
+{
+	for (; *key; key++, typed++)
+		if (*key != (*typed == '_' ? '-' : tolower((unsigned char)*typed)))
+			return false;
+	return !*typed;
+}
+
+static bool set_count(uint64_t *field, const char *key, const char *value,
+		      struct vg_options_error *error)
+{
+	char *end;
+	uint64_t count;
+
+	errno = 0;
+	count = strtoull(value, &end, strncasecmp(value, "0x", 2) ? 10 : 16);
+	if (!isdigit((unsigned char)*value) || *end || errno || !count)
+		return fail(error, "%s takes a whole number above 0, not '%s'", key, value);
+	*field = count;
+	return true;
+}
+
+static bool set_text(char **field, const char *key, const char *value,
+		     struct vg_options_error *error)
+{
+	char *copy;
+
+	if (!*value)
+		return fail(error, "%s needs a value", key);
+	copy = strdup(value);
+	if (!copy)
+		return fail(error, "no memory for %s", key);
+	free(*field);
+	*field = copy;
+	return true;
+}
+
+static bool set_field(const struct option_spec *spec, void *field, const char *value,
+		      struct vg_options_error *error)
+{
+	int index;
+
+	switch (spec->type) {
+	case OPTION_FLAG:
+		index = *value ? find_name(flag_names, ARRAY_SIZE(flag_names), value) : 1;
+		if (index < 0)
+			return fail(error, "%s takes 1 or 0, not '%s'", spec->key, value);
+		*(bool *)field = index % 2;
+		return true;
+	case OPTION_ON_ERROR:
+		index = find_name(on_error_names, ARRAY_SIZE(on_error_names), value);
+		if (index < 0)
+			return fail(error, "%s takes %s, not '%s'", spec->key, spec->help, value);
+		*(enum vg_on_error *)field = index;
+		return true;
+	case OPTION_COUNT:
+		return set_count(field, spec->key, value, error);
+	default:
+		return set_text(field, spec->key, value, error);
+	}
+}
+
+bool vg_options_set(struct vg_options *options, const char *key, const char *value,
+		    struct vg_options_error *error)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(specs); i++)
+		if (same_key(specs[i].key, key))
+			return set_field(&specs[i], (char *)options + specs[i].offset, value,
+					 error);
+	return fail(error, "unknown option '%s' ('verbguard run --help' lists them)", key);
+}
+
+/* Cuts the next setting off *@rest in place. A backslash makes the next character plain. */
+static char *next_setting(char **rest)
+{
+	char *setting = *rest, *in = setting, *out = setting;
+
+	while (*in && *in != ':') {
+		if (*in == '\\' && in[1])
+			in++;
+		*out++ = *in++;
+	}
+	*rest = *in ? in + 1 : in;
+	*out = '\0';
+	return setting;
+}
+
+static char *trim(char *text)
+{
+	char *end;
+
+	while (isspace((unsigned char)*text))
+		text++;
+	for (end = text + strlen(text); end > text && isspace((unsigned char)end[-1]);)
+		*--end = '\0';
+	return text;
+}
+
+bool vg_options_parse(struct vg_options *options, const char *text, struct vg_options_error *error)
+{
+	char *copy = strdup(text), *rest = copy;
+	struct vg_options_error later;
+	bool ok = true;
+
+	if (!copy)
+		return fail(error, "no memory for the options");
+	while (*rest) {
+		char *value = next_setting(&rest);
+		char *key = trim(strsep(&value, "="));
+
+		if (*key || value)
+			ok &= vg_options_set(options, key + strspn(key, "-"),
+					     value ? trim(value) : "", ok ? error : &later);
+	}
+	free(copy);
+	return ok;
+}
+
+static void format_text(FILE *out, const char *key, const char *text)
+{
+	fprintf(out, "%s=", key);
+	for (; *text; text++)
+		fprintf(out, strchr(":\\", *text) ? "\\%c" : "%c", *text);
+	fputc(':', out);
+}
+
+static void format_field(FILE *out, const struct option_spec *spec, const void *field)
+{
+	if (spec->type == OPTION_FLAG && *(const bool *)field)
+		format_text(out, spec->key, "1");
+	if (spec->type == OPTION_ON_ERROR && *(const enum vg_on_error *)field)
+		format_text(out, spec->key, on_error_names[*(const enum vg_on_error *)field]);
+	if (spec->type == OPTION_COUNT && *(const uint64_t *)field)
+		fprintf(out, "%s=%" PRIu64 ":", spec->key, *(const uint64_t *)field);
+	if (spec->type == OPTION_TEXT && *(char *const *)field)
+		format_text(out, spec->key, *(char *const *)field);
+}
+
+char *vg_options_format(const struct vg_options *options)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	if (!out)
+		return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(specs); i++)
+		format_field(out, &specs[i], (const char *)options + specs[i].offset);
+	fclose(out);
+	return text;
+}
+
+void vg_options_free(struct vg_options *options)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(specs); i++)
+		if (specs[i].type == OPTION_TEXT)
+			free(*(char **)((char *)options + specs[i].offset));
+	*options = (struct vg_options){ 0 };
+}
+
+void vg_options_print_help(FILE *out)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(specs); i++)
+		fprintf(out, "  %s=%-*s%s\n", specs[i].key, (int)(20 - strlen(specs[i].key)),
+			specs[i].value, specs[i].help);
+}
+
+static struct vg_options process_options;
+
+static void read_environment(void)
+{
+	/* Not in a setuid program: the options name files to write. */
+	const char *text = secure_getenv(VG_OPTIONS_ENV);
+	struct vg_options_error error;
+	int saved_errno = errno;
+
+	if (text && !vg_options_parse(&process_options, text, &error))
+		fprintf(stderr, "verbguard: %s: %s; that setting is ignored\n", VG_OPTIONS_ENV,
+			error.text);
+	errno = saved_errno;
+}
+
+const struct vg_options *vg_options(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, read_environment);
+	return &process_options;
+}

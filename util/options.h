@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: MIT */
+/* The settings in VERBGUARD_OPTIONS, declared once for the provider, the shim and the command. */
+#ifndef VG_OPTIONS_H
+#define VG_OPTIONS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#define VG_OPTIONS_ENV "VERBGUARD_OPTIONS"
+
+enum vg_on_error {
+	VG_ON_ERROR_REPORT,
+	VG_ON_ERROR_REFUSE,
+	VG_ON_ERROR_ABORT,
+};
+
+/* All zero is the default. Strings are allocated, and NULL when not given. */
+struct vg_options {
+	enum vg_on_error on_error;
+	char *json;
+	char *log;
+	char *mute;
+	bool trace_mr;
+	bool huge_pages;
+	char *like;
+	char *shim_dir;
+	uint64_t shim_entries;
+	bool shim_memlock;
+};
+
+/* The first thing that was wrong, as a sentence without a full stop. */
+struct vg_options_error {
+	char text[512];
+};
+
+bool vg_options_set(struct vg_options *options, const char *key, const char *value,
+		    struct vg_options_error *error);
+
+/* Applies "key=value:key=value". A bad setting gives false, but the others still apply. */
+bool vg_options_parse(struct vg_options *options, const char *text, struct vg_options_error *error);
+
+/* The inverse of vg_options_parse(). The caller frees the result. */
+char *vg_options_format(const struct vg_options *options);
+
+void vg_options_free(struct vg_options *options);
+void vg_options_print_help(FILE *out);
+
+/* This process's settings, read once from the environment. A mistake is reported on stderr. */
+const struct vg_options *vg_options(void);
+
+#endif

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+/* The one watcher of memory that is unmapped or discarded while it is registered. */
+#ifndef VG_WATCH_H
+#define VG_WATCH_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Whole pages that no longer hold what they held. */
+struct vg_unmap {
+	uintptr_t start;
+	uintptr_t end;
+	/* A string constant: "munmap", "free" and so on. */
+	const char *call;
+	/* The return address of that call. */
+	void *caller;
+	/* The pages live on at another address (mremap). */
+	bool moved;
+	/* Known to be private memory, which cannot be mapped again. Shared memory can. */
+	bool private_memory;
+};
+
+struct vg_watch {
+	/* Set by the owner, and constant while watched. */
+	uintptr_t start;
+	uintptr_t end;
+	/*
+	 * Runs in the thread that unmapped, before its call returns, with the watcher's lock held:
+	 * it must not allocate, free, map or unmap. @unmap is cut to the pages of this watch.
+	 */
+	void (*gone)(struct vg_watch *watch, const struct vg_unmap *unmap);
+
+	/* The watcher's own. */
+	struct vg_watch *child[2];
+	uintptr_t subtree_end;
+	uint64_t serial;
+};
+
+/* Neither call allocates. After vg_watch_remove() the callback is not running and never will. */
+void vg_watch_add(struct vg_watch *watch);
+void vg_watch_remove(struct vg_watch *watch);
+
+/* NULL while every call is seen; otherwise a sentence that says which are not. */
+const char *vg_watch_blind_spot(void);
+
+#endif
