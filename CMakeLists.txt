@@ -11,6 +11,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(IBVERBS REQUIRED IMPORTED_TARGET libibverbs)
 
+add_subdirectory(libmrplan)
 add_subdirectory(util)
 
 if(BUILD_TESTING)
