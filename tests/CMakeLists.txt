@@ -2,3 +2,4 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 pkg_check_modules(RDMACM REQUIRED IMPORTED_TARGET librdmacm)
 include(${PROJECT_SOURCE_DIR}/cmake/Tests.cmake)
+add_subdirectory(mrplan)
