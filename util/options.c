@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "util/compiler.h"
 
@@ -35,6 +36,7 @@ static const struct option_spec {
 	{ "trace-mr", OPTION_FLAG, FIELD(trace_mr), "1", "show the plan of each MR" },
 	{ "huge-pages", OPTION_FLAG, FIELD(huge_pages), "1", "back large MRs with huge pages" },
 	{ "like", OPTION_TEXT, FIELD(like), "DRIVER", "plan and check as this NIC would" },
+	{ "no-checks", OPTION_FLAG, FIELD(no_checks), "1", "keep the provider out" },
 	{ "shim-dir", OPTION_TEXT, FIELD(shim_dir), "DIR",
 	  "the shim's state; jobs in different folders are apart" },
 	{ "shim-entries", OPTION_COUNT, FIELD(shim_entries), "N",
@@ -233,6 +235,24 @@ void vg_options_print_help(FILE *out)
 			specs[i].value, specs[i].help);
 }
 
+static void anchor_path(char **path)
+{
+	char *folder = *path && **path != '/' ? get_current_dir_name() : NULL, *absolute;
+
+	if (folder && asprintf(&absolute, "%s/%s", folder, *path) >= 0) {
+		free(*path);
+		*path = absolute;
+	}
+	free(folder);
+}
+
+void vg_options_anchor_paths(struct vg_options *options)
+{
+	anchor_path(&options->json);
+	anchor_path(&options->log);
+	anchor_path(&options->shim_dir);
+}
+
 static struct vg_options process_options;
 
 static void read_environment(void)
@@ -245,6 +265,7 @@ static void read_environment(void)
 	if (text && !vg_options_parse(&process_options, text, &error))
 		fprintf(stderr, "verbguard: %s: %s; that setting is ignored\n", VG_OPTIONS_ENV,
 			error.text);
+	vg_options_anchor_paths(&process_options);
 	errno = saved_errno;
 }
 

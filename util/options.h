@@ -25,6 +25,7 @@ struct vg_options {
 	bool trace_mr;
 	bool huge_pages;
 	char *like;
+	bool no_checks;
 	char *shim_dir;
 	uint64_t shim_entries;
 	bool shim_memlock;
@@ -43,6 +44,9 @@ bool vg_options_parse(struct vg_options *options, const char *text, struct vg_op
 
 /* The inverse of vg_options_parse(). The caller frees the result. */
 char *vg_options_format(const struct vg_options *options);
+
+/* Makes paths absolute, since programs change their working directory. */
+void vg_options_anchor_paths(struct vg_options *options);
 
 void vg_options_free(struct vg_options *options);
 void vg_options_print_help(FILE *out);

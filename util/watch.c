@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: MIT
+/* The watched ranges: a treap ordered by start, where each node knows its subtree's last end. */
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "util/watch_internal.h"
+
+/* Guards the tree. Nothing allocates, frees or maps under it, since those calls take it. */
+static pthread_mutex_t tree_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct vg_watch *root;
+
+static _Atomic uint64_t last_serial;
+/* Cover every watch. They only grow, until the tree is empty. */
+static _Atomic uintptr_t lowest = UINTPTR_MAX, highest;
+static const char *_Atomic blind_spot;
+
+static uint64_t priority(const struct vg_watch *watch)
+{
+	uint64_t mixed = watch->serial * 0x9e3779b97f4a7c15;
+
+	return (mixed ^ mixed >> 32) * 0xd6e8feb86659fd93;
+}
+
+static int side_for(const struct vg_watch *node, const struct vg_watch *watch)
+{
+	return watch->start != node->start ? watch->start > node->start :
+					     watch->serial > node->serial;
+}
+
+static struct vg_watch *refresh(struct vg_watch *node)
+{
+	node->subtree_end = node->end;
+	for (int side = 0; side < 2; side++)
+		if (node->child[side] && node->child[side]->subtree_end > node->subtree_end)
+			node->subtree_end = node->child[side]->subtree_end;
+	return node;
+}
+
+static struct vg_watch *insert(struct vg_watch *node, struct vg_watch *watch)
+{
+	struct vg_watch *child;
+	int side;
+
+	if (!node)
+		return refresh(watch);
+	side = side_for(node, watch);
+	child = node->child[side] = insert(node->child[side], watch);
+	if (priority(child) <= priority(node))
+		return refresh(node);
+	node->child[side] = child->child[!side];
+	child->child[!side] = refresh(node);
+	return refresh(child);
+}
+
+static struct vg_watch *join(struct vg_watch *left, struct vg_watch *right)
+{
+	if (!left || !right)
+		return left ? left : right;
+	if (priority(left) > priority(right)) {
+		left->child[1] = join(left->child[1], right);
+		return refresh(left);
+	}
+	right->child[0] = join(left, right->child[0]);
+	return refresh(right);
+}
+
+static struct vg_watch *erase(struct vg_watch *node, struct vg_watch *watch)
+{
+	int side;
+
+	if (!node)
+		return NULL;
+	if (node == watch)
+		return join(node->child[0], node->child[1]);
+	side = side_for(node, watch);
+	node->child[side] = erase(node->child[side], watch);
+	return refresh(node);
+}
+
+void vg_watch_add(struct vg_watch *watch)
+{
+	int saved_errno = errno;
+
+	vg_watch_install_hooks();
+	watch->child[0] = watch->child[1] = NULL;
+	pthread_mutex_lock(&tree_lock);
+	watch->serial = ++last_serial;
+	root = insert(root, watch);
+	if (watch->start < lowest)
+		atomic_store_explicit(&lowest, watch->start, memory_order_relaxed);
+	if (watch->end > highest)
+		atomic_store_explicit(&highest, watch->end, memory_order_relaxed);
+	pthread_mutex_unlock(&tree_lock);
+	errno = saved_errno;
+}
+
+void vg_watch_remove(struct vg_watch *watch)
+{
+	pthread_mutex_lock(&tree_lock);
+	root = erase(root, watch);
+	if (!root) {
+		atomic_store_explicit(&lowest, UINTPTR_MAX, memory_order_relaxed);
+		atomic_store_explicit(&highest, 0, memory_order_relaxed);
+	}
+	pthread_mutex_unlock(&tree_lock);
+}
+
+uint64_t vg_watch_serial(void)
+{
+	return last_serial;
+}
+
+bool vg_watch_may_overlap(uintptr_t start, uintptr_t end)
+{
+	return start < end && start < highest && end > lowest;
+}
+
+struct query {
+	uintptr_t start;
+	uintptr_t end;
+	uint64_t serial;
+	vg_watch_visitor *visit;
+	void *arg;
+};
+
+static void visit_overlap(struct vg_watch *node, const struct query *query)
+{
+	uintptr_t page_size = getpagesize();
+	uintptr_t start = node->start & -page_size;
+	uintptr_t end = (node->end + page_size - 1) & -page_size;
+
+	query->visit(node, start > query->start ? start : query->start,
+		     end < query->end ? end : query->end, query->arg);
+}
+
+static void search(struct vg_watch *node, const struct query *query)
+{
+	for (; node && node->subtree_end > query->start; node = node->child[1]) {
+		search(node->child[0], query);
+		if (node->start >= query->end)
+			return;
+		if (node->end > query->start && node->serial <= query->serial)
+			visit_overlap(node, query);
+	}
+}
+
+void vg_watch_each(uintptr_t start, uintptr_t end, uint64_t serial, vg_watch_visitor *visit,
+		   void *arg)
+{
+	int saved_errno = errno, cancel_state;
+
+	if (!vg_watch_may_overlap(start, end))
+		return;
+	/* Visitors read files, but munmap() and free() are no cancellation points. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	pthread_mutex_lock(&tree_lock);
+	search(root, &(struct query){ start, end, serial, visit, arg });
+	pthread_mutex_unlock(&tree_lock);
+	pthread_setcancelstate(cancel_state, NULL);
+	errno = saved_errno;
+}
+
+void vg_watch_set_blind_spot(const char *sentence)
+{
+	blind_spot = sentence;
+}
+
+const char *vg_watch_blind_spot(void)
+{
+	return blind_spot;
+}
+
+/*
+ * The child starts with no watches: registrations stay with the parent's pages. So the tree need
+ * not be whole across the fork, and no handler holds the lock while other handlers call free().
+ */
+static void forget_watches(void)
+{
+	pthread_mutex_init(&tree_lock, NULL);
+	root = NULL;
+	lowest = UINTPTR_MAX;
+	highest = 0;
+}
+
+static __attribute__((constructor)) void handle_fork(void)
+{
+	pthread_atfork(NULL, NULL, forget_watches);
+}

@@ -1,0 +1,338 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The calls that release memory. Preloaded, this library takes their names; loaded later, it
+ * rebinds the other objects' calls to them. Neither way takes a userfaultfd or patches libc, so
+ * the watchers of UCX and libfabric, which do, work as before.
+ */
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <malloc.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "util/compiler.h"
+#include "util/imports.h"
+#include "util/watch_internal.h"
+
+#define ADVICE_DONTNEED_LOCKED 24
+#define CALLER __builtin_return_address(0)
+
+enum hook {
+	HOOK_REALLOC,
+	HOOK_FREE,
+	HOOK_MMAP,
+	HOOK_MUNMAP,
+	HOOK_MREMAP,
+	HOOK_MADVISE,
+	HOOKS
+};
+
+static const char *const hook_names[HOOKS] = { "realloc", "free",   "mmap64",
+					       "munmap",  "mremap", "madvise" };
+static void *_Atomic next_functions[HOOKS];
+
+/* Set once free() is known to be glibc's, whose own munmap and brk pass no symbol. */
+static atomic_bool watching_heap;
+
+static bool is_libc(const char *path)
+{
+	return strstr(path, "/libc.so") || strstr(path, "/libc-2.");
+}
+
+static bool loaded_before_libc(void)
+{
+	for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
+		if (map->l_ld == _DYNAMIC)
+			return true;
+		if (is_libc(map->l_name))
+			break;
+	}
+	return false;
+}
+
+static VG_COLD void *resolve(enum hook hook)
+{
+	static __thread __attribute__((tls_model("initial-exec"))) volatile bool resolving;
+	void *scope = loaded_before_libc() ? RTLD_NEXT : RTLD_DEFAULT;
+	int saved_errno = errno;
+
+	/* dlsym() may free an earlier error message; that one block is then not freed. */
+	if (resolving)
+		return NULL;
+	resolving = true;
+	for (int i = 0; i < HOOKS; i++)
+		next_functions[i] = dlsym(scope, hook_names[i]);
+	resolving = false;
+	errno = saved_errno;
+	return next_functions[hook];
+}
+
+static void *next_function(enum hook hook)
+{
+	void *function = atomic_load_explicit(&next_functions[hook], memory_order_relaxed);
+
+	return likely(function) ? function : resolve(hook);
+}
+
+#define NEXT(hook, function) ((__typeof__(&(function)))next_function(hook))
+
+static uintptr_t page_up(uintptr_t address)
+{
+	return (address + getpagesize() - 1) & -(uintptr_t)getpagesize();
+}
+
+/* A call that is about to release a range. */
+struct release {
+	struct vg_unmap unmap;
+	uint64_t serial;
+};
+
+static struct release prepare(const char *call, void *caller, const void *start, size_t length)
+{
+	struct release release = {
+		.unmap = { (uintptr_t)start, page_up((uintptr_t)start + length), call, caller },
+		.serial = vg_watch_serial(),
+	};
+
+	release.unmap.private_memory = vg_watch_is_private(release.unmap.start, release.unmap.end);
+	return release;
+}
+
+static int hook_munmap(void *address, size_t length)
+{
+	struct release release = prepare("munmap", CALLER, address, length);
+	int ret = NEXT(HOOK_MUNMAP, munmap)(address, length);
+
+	if (!ret)
+		vg_watch_notify(&release.unmap, release.serial);
+	return ret;
+}
+
+static void *map(void *caller, void *address, size_t length, int protection, int flags, int fd,
+		 off64_t offset)
+{
+	struct release release =
+		prepare("mmap(MAP_FIXED)", caller, address, flags & MAP_FIXED ? length : 0);
+	void *ret = NEXT(HOOK_MMAP, mmap64)(address, length, protection, flags, fd, offset);
+
+	if (ret != MAP_FAILED && flags & MAP_FIXED)
+		vg_watch_notify(&release.unmap, release.serial);
+	return ret;
+}
+
+static void *hook_mmap(void *address, size_t length, int protection, int flags, int fd,
+		       off_t offset)
+{
+	return map(CALLER, address, length, protection, flags, fd, offset);
+}
+
+static void *hook_mmap64(void *address, size_t length, int protection, int flags, int fd,
+			 off64_t offset)
+{
+	return map(CALLER, address, length, protection, flags, fd, offset);
+}
+
+static int hook_madvise(void *address, size_t length, int advice)
+{
+	bool discards = advice == MADV_DONTNEED || advice == ADVICE_DONTNEED_LOCKED;
+	struct release release =
+		prepare("madvise(MADV_DONTNEED)", CALLER, address, discards ? length : 0);
+	int ret = NEXT(HOOK_MADVISE, madvise)(address, length, advice);
+
+	/* Shared memory keeps its pages. */
+	if (!ret && discards && release.unmap.private_memory)
+		vg_watch_notify(&release.unmap, release.serial);
+	return ret;
+}
+
+static void notify_remapped(const struct release *source, size_t new_size, bool moved)
+{
+	struct vg_unmap head = source->unmap, tail = source->unmap;
+	uintptr_t kept_end = page_up(head.start + new_size);
+
+	if (kept_end < head.end)
+		head.end = kept_end;
+	tail.start = head.end;
+	head.moved = true;
+	if (moved)
+		vg_watch_notify(&head, source->serial);
+	vg_watch_notify(&tail, source->serial);
+}
+
+static void *hook_mremap(void *address, size_t old_size, size_t new_size, int flags, ...)
+{
+	struct release source = prepare("mremap", CALLER, address, old_size), target;
+	void *wanted = NULL, *ret;
+	va_list args;
+
+	/* MREMAP_FIXED and MREMAP_DONTUNMAP both take an address. */
+	va_start(args, flags);
+	if (flags & ~MREMAP_MAYMOVE)
+		wanted = va_arg(args, void *);
+	va_end(args);
+
+	target = prepare("mremap", CALLER, wanted, flags & MREMAP_FIXED ? new_size : 0);
+	ret = NEXT(HOOK_MREMAP, mremap)(address, old_size, new_size, flags, wanted);
+	if (ret == MAP_FAILED)
+		return ret;
+	notify_remapped(&source, new_size, ret != address);
+	if (flags & MREMAP_FIXED)
+		vg_watch_notify(&target.unmap, target.serial);
+	return ret;
+}
+
+/* A block that is about to be freed, and where the main heap ends. */
+struct heap_release {
+	uint64_t serial;
+	uintptr_t heap_end;
+	uintptr_t start;
+	size_t size;
+};
+
+static uintptr_t heap_start;
+
+static bool heap_matters(const void *block)
+{
+	return block && vg_watch_may_overlap(0, UINTPTR_MAX) && watching_heap;
+}
+
+static struct heap_release prepare_heap(void *block)
+{
+	struct heap_release release = { .serial = vg_watch_serial() };
+
+	release.heap_end = (uintptr_t)sbrk(0);
+	release.start = (uintptr_t)block;
+	release.size = malloc_usable_size(block);
+	return release;
+}
+
+static void notify_heap(const struct heap_release *release, const char *call, void *caller)
+{
+	struct vg_unmap unmap = { .call = call, .caller = caller, .private_memory = true };
+	uintptr_t heap_end = (uintptr_t)sbrk(0);
+
+	/* However small the block, the heap may have shrunk by the free space next to it. */
+	if (heap_end < release->heap_end) {
+		unmap.start = page_up(heap_end);
+		unmap.end = page_up(release->heap_end);
+		vg_watch_notify(&unmap, release->serial);
+	}
+	if (release->size < (size_t)getpagesize() ||
+	    (release->start >= heap_start && release->start < release->heap_end))
+		return;
+	/* It had a mapping of its own, or lay in the heap of a thread. */
+	unmap.start = release->start & -(uintptr_t)getpagesize();
+	unmap.end = page_up(release->start + release->size);
+	vg_watch_notify_lost_tail(&unmap, release->serial);
+}
+
+static void hook_free(void *block)
+{
+	void (*next)(void *) = NEXT(HOOK_FREE, free);
+	struct heap_release release;
+
+	if (unlikely(!next))
+		return;
+	if (!heap_matters(block)) {
+		next(block);
+		return;
+	}
+	release = prepare_heap(block);
+	next(block);
+	notify_heap(&release, "free", CALLER);
+}
+
+static void *hook_realloc(void *block, size_t size)
+{
+	struct heap_release release;
+
+	if (!heap_matters(block))
+		return NEXT(HOOK_REALLOC, realloc)(block, size);
+	release = prepare_heap(block);
+	block = NEXT(HOOK_REALLOC, realloc)(block, size);
+	notify_heap(&release, "realloc", CALLER);
+	return block;
+}
+
+#define EXPORT(function) \
+	extern __typeof__(function)(function) __attribute__((alias("hook_" #function)))
+
+EXPORT(free);
+EXPORT(realloc);
+EXPORT(mmap);
+EXPORT(mmap64);
+EXPORT(munmap);
+EXPORT(mremap);
+EXPORT(madvise);
+
+static void rebind_call(const struct vg_import *import, void *arg)
+{
+	static const struct {
+		const char *name;
+		enum hook hook;
+		void *function;
+	} hooks[] = {
+		{ "free", HOOK_FREE, hook_free },
+		{ "realloc", HOOK_REALLOC, hook_realloc },
+		{ "mmap", HOOK_MMAP, hook_mmap },
+		{ "mmap64", HOOK_MMAP, hook_mmap64 },
+		{ "munmap", HOOK_MUNMAP, hook_munmap },
+		{ "mremap", HOOK_MREMAP, hook_mremap },
+		{ "madvise", HOOK_MADVISE, hook_madvise },
+	};
+
+	/* Programs compare pointers to free(), so only slots that serve calls may change. */
+	if (!import->call_only)
+		return;
+	/* A slot that leads anywhere else belongs to another watcher or allocator. */
+	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++)
+		if (!strcmp(import->name, hooks[i].name) &&
+		    (import->unbound || *import->slot == next_function(hooks[i].hook)))
+			vg_import_rebind(import, hooks[i].function);
+}
+
+static bool in_libc(void *function)
+{
+	Dl_info info;
+
+	return dladdr(function, &info) && is_libc(info.dli_fname);
+}
+
+static bool preloaded;
+
+void vg_watch_install_hooks(void)
+{
+	static _Atomic uint64_t generation_hooked;
+	uint64_t generation;
+
+	if (preloaded)
+		return;
+	generation = vg_imports_generation();
+	if (atomic_exchange(&generation_hooked, generation) != generation)
+		vg_imports_walk(rebind_call, NULL);
+}
+
+static __attribute__((constructor)) void start_watching(void)
+{
+	/* An allocator that comes before us never calls our free(), but shows in the second name.
+	 */
+	bool glibc_heap = in_libc(next_function(HOOK_FREE)) &&
+			  in_libc(dlsym(RTLD_DEFAULT, "malloc_usable_size"));
+
+	preloaded = loaded_before_libc();
+	/* The heap may start lower; blocks down there just cost a look at their pages. */
+	heap_start = (uintptr_t)sbrk(0);
+	watching_heap = glibc_heap;
+	if (!preloaded)
+		vg_watch_set_blind_spot(
+			"without the launcher, calls through function pointers and "
+			"from libraries loaded after the last registration are missed");
+	else if (!glibc_heap)
+		vg_watch_set_blind_spot("the allocator is not glibc's, and what it releases by raw "
+					"system calls is missed");
+}

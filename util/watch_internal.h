@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* Between the watcher's parts: the ranges (watch.c), their pages, and the hooks into libc. */
+#ifndef VG_WATCH_INTERNAL_H
+#define VG_WATCH_INTERNAL_H
+
+#include "util/watch.h"
+
+/*
+ * The number of watches ever added. A call notes it before it releases memory, because another
+ * thread may map and register the same addresses before the call gets to tell the watches.
+ */
+uint64_t vg_watch_serial(void);
+
+/* Lock-free, and may give true for a range between watches. */
+bool vg_watch_may_overlap(uintptr_t start, uintptr_t end);
+
+/* Calls @visit, with the lock held, with the pages that each watch up to @serial has in a range. */
+typedef void vg_watch_visitor(struct vg_watch *watch, uintptr_t start, uintptr_t end, void *arg);
+void vg_watch_each(uintptr_t start, uintptr_t end, uint64_t serial, vg_watch_visitor *visit,
+		   void *arg);
+
+void vg_watch_set_blind_spot(const char *sentence);
+
+/* Makes sure that the objects loaded so far call the hooks. */
+void vg_watch_install_hooks(void);
+
+/* Before a call: whether the watched pages of a range are private memory. */
+bool vg_watch_is_private(uintptr_t start, uintptr_t end);
+
+/* After a call: tells the watches that @unmap's pages have gone. */
+void vg_watch_notify(const struct vg_unmap *unmap, uint64_t serial);
+
+/* The same after free(), which may have given back any tail of @unmap's pages, or none. */
+void vg_watch_notify_lost_tail(const struct vg_unmap *unmap, uint64_t serial);
+
+#endif

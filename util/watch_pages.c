@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: MIT
+/* Asks the kernel what the watched pages are, and whether they are still there. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "util/watch_internal.h"
+
+#define PAGEMAP_FILE_OR_SHARED (1ULL << 61)
+#define PAGEMAP_PRESENT_OR_SWAPPED (3ULL << 62)
+
+static bool read_pagemap(uintptr_t address, uint64_t *entry)
+{
+	int fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+	off_t offset = address / getpagesize() * sizeof(*entry);
+	bool ok = fd >= 0 && pread(fd, entry, sizeof(*entry), offset) == sizeof(*entry);
+
+	if (fd >= 0)
+		close(fd);
+	if (!ok)
+		vg_watch_set_blind_spot("/proc/self/pagemap cannot be read, so private memory "
+					"cannot be told from shared");
+	return ok;
+}
+
+struct sample {
+	uintptr_t covered_to;
+	bool private_seen;
+	bool shared_seen;
+};
+
+static void sample_page(struct sample *sample, uintptr_t address)
+{
+	uint64_t entry;
+
+	if (!read_pagemap(address, &entry) || entry & PAGEMAP_FILE_OR_SHARED)
+		sample->shared_seen = true;
+	else if (entry & PAGEMAP_PRESENT_OR_SWAPPED)
+		sample->private_seen = true;
+}
+
+static void sample_ends(struct vg_watch *watch, uintptr_t start, uintptr_t end, void *arg)
+{
+	struct sample *sample = arg;
+
+	/* Watches come in order of start, and many may lie over the same pages. */
+	if (sample->shared_seen || end <= sample->covered_to)
+		return;
+	sample->covered_to = end;
+	sample_page(sample, start);
+	if (end - start > (uintptr_t)getpagesize())
+		sample_page(sample, end - 1);
+}
+
+bool vg_watch_is_private(uintptr_t start, uintptr_t end)
+{
+	struct sample sample = { 0 };
+
+	vg_watch_each(start, end, UINT64_MAX, sample_ends, &sample);
+	return sample.private_seen && !sample.shared_seen;
+}
+
+static void tell(struct vg_watch *watch, uintptr_t start, uintptr_t end, void *arg)
+{
+	struct vg_unmap unmap = *(const struct vg_unmap *)arg;
+
+	unmap.start = start;
+	unmap.end = end;
+	watch->gone(watch, &unmap);
+}
+
+void vg_watch_notify(const struct vg_unmap *unmap, uint64_t serial)
+{
+	vg_watch_each(unmap->start, unmap->end, serial, tell, (void *)unmap);
+}
+
+/* Registration made every page present, so one that is neither there nor in swap has gone. */
+static bool page_lost(uintptr_t address)
+{
+	unsigned char resident;
+	uint64_t entry;
+
+	if (mincore((void *)address, 1, &resident))
+		return errno == ENOMEM;
+	return !(resident & 1) && read_pagemap(address, &entry) &&
+	       !(entry & PAGEMAP_PRESENT_OR_SWAPPED);
+}
+
+static void tell_lost_tail(struct vg_watch *watch, uintptr_t start, uintptr_t end, void *arg)
+{
+	uintptr_t page_size = getpagesize(), first_lost = end - page_size;
+
+	if (!page_lost(first_lost))
+		return;
+	while (start < first_lost) {
+		uintptr_t middle = start + ((first_lost - start) / 2 & -page_size);
+
+		if (page_lost(middle))
+			first_lost = middle;
+		else
+			start = middle + page_size;
+	}
+	tell(watch, first_lost, end, arg);
+}
+
+void vg_watch_notify_lost_tail(const struct vg_unmap *unmap, uint64_t serial)
+{
+	vg_watch_each(unmap->start, unmap->end, serial, tell_lost_tail, (void *)unmap);
+}
