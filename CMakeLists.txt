@@ -13,6 +13,8 @@ pkg_check_modules(IBVERBS REQUIRED IMPORTED_TARGET libibverbs)
 
 add_subdirectory(libmrplan)
 add_subdirectory(util)
+add_subdirectory(providers/verbguard)
+add_subdirectory(cli)
 
 if(BUILD_TESTING)
   add_subdirectory(tests)

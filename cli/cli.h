@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* The subcommands, and what they share. Each gets its own name as argv[0]. */
+#ifndef VG_CLI_H
+#define VG_CLI_H
+
+#include "util/compiler.h"
+
+#define EXIT_USAGE 2
+
+int cmd_run(int argc, char **argv);
+int cmd_explain(int argc, char **argv);
+
+/* Prints "verbguard COMMAND: message" on stderr, and returns EXIT_USAGE. */
+int usage_error(const char *format, ...) VG_PRINTF(1, 2);
+
+/* For the '?' or ':' of a getopt_long() whose option string has a leading ':'. */
+int option_error(int result, char **argv);
+
+/* The folder that holds the provider, which the caller frees, or NULL after a message. */
+char *find_library_folder(void);
+
+#endif

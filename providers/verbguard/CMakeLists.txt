@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+add_library(vg_rules STATIC rules.c)

@@ -1,0 +1,261 @@
+// SPDX-License-Identifier: MIT
+#include "providers/verbguard/rules.h"
+
+#include <ctype.h>
+#include <string.h>
+
+_Static_assert(VG_RULES <= 64, "a set of rules is one word");
+
+/* clang-format off */
+const struct vg_rule vg_rules[VG_RULES] = {
+[VG_SGE_COUNT] = {
+	"sge-count", VG_ERROR, "A request has an invalid number of SGEs",
+	"The count is negative, the list is NULL with a positive count, a list that is not inline "
+	"is longer than the cap that the QP or SRQ was granted, or a READ has more SGEs than a "
+	"nonzero max_sge_rd. Such a request never reaches the device, in any mode and even when "
+	"muted: the call gives EINVAL, bad_wr names the request, and those before it are posted. "
+	"An ibv_wr_start() batch is dropped whole. An inline list over the cap is legal on some "
+	"devices, so that is a warning and is passed on.",
+	"Ask for a larger cap when the queue is created, or split the request.",
+},
+[VG_SGE_LKEY] = {
+	"sge-lkey", VG_ERROR, "An SGE has a key that was never issued, or was deregistered",
+	"The last 4096 deregistered keys are remembered, with where that happened. Inline data and "
+	"SGEs of length 0 need no key. Where direct verbs or an imported PD are in play, an unknown "
+	"key cannot be verified and the request is counted as unchecked; on a device whose direct "
+	"verbs can make keys, a key that was never seen is info.",
+	"Use the lkey of a live MR of this device, and keep the MR until its requests complete.",
+},
+[VG_SGE_BOUNDS] = {
+	"sge-bounds", VG_ERROR, "An SGE lies outside its MR",
+	"Bounds are in the MR's iova space, which is its address unless it was given another iova. "
+	"Device memory starts at 0. On siw, and with IBV_ACCESS_ZERO_BASED, both readings pass.",
+	"Register the whole buffer, or use the key of the MR that holds it.",
+},
+[VG_SGE_PD] = {
+	"sge-pd", VG_ERROR, "An SGE's MR belongs to another protection domain",
+	"The MR must be in the PD of the QP, or of the SRQ for a receive posted to one. A parent "
+	"domain counts as its PD.",
+	"Register the buffer in the queue's PD.",
+},
+[VG_SGE_ACCESS] = {
+	"sge-access", VG_ERROR, "The device must write to an MR without IBV_ACCESS_LOCAL_WRITE",
+	"Receives, READs and atomics write to their SGEs. The source of a SEND or WRITE needs no "
+	"access flag.",
+	"Register the buffer with IBV_ACCESS_LOCAL_WRITE.",
+},
+[VG_INLINE_SIZE] = {
+	"inline-size", VG_ERROR, "Inline data is longer than the QP allows",
+	"The SGEs together exceed the max_inline_data that the QP was granted. IBV_SEND_INLINE on "
+	"a READ or an atomic is a warning: some devices ignore the flag and some fail.",
+	"Ask for a larger max_inline_data, or send from an MR without IBV_SEND_INLINE.",
+},
+[VG_MSG_SIZE] = {
+	"msg-size", VG_ERROR, "A message is longer than the port carries",
+	"The SGEs together exceed the port's max_msg_sz or, on a UD QP, its active MTU.",
+	"Split the message.",
+},
+[VG_ATOMIC_OPERAND] = {
+	"atomic-operand", VG_ERROR, "An atomic's operand is not 8 aligned bytes",
+	"The remote address is not a multiple of 8, or the SGEs hold fewer than 8 bytes. More than "
+	"8 is a warning, since only some devices accept it.",
+	"Give one SGE of 8 bytes, and a remote address that is a multiple of 8.",
+},
+[VG_NOT_PORTABLE] = {
+	"not-portable", VG_WARNING, "This works here, but not on the NIC that --like names",
+	"A queue or a request has more SGEs than that NIC takes, or a request is unsignaled and "
+	"that NIC needs every one signaled.",
+	"Keep within that NIC's limits, or read them from the device at run time.",
+},
+[VG_SQ_OVERFLOW] = {
+	"sq-overflow", VG_INFO, "A send queue is full",
+	"On a NIC a slot is free only once its own or a later completion of the queue has been "
+	"polled. rxe and siw free slots earlier and so hide the overflow. It is info because "
+	"posting until ENOMEM, polling and trying again is correct. With --on-error refuse the "
+	"post gets ENOMEM, as on a NIC.",
+	"Poll the send CQ before posting more, or be ready for ENOMEM.",
+},
+[VG_SQ_UNSIGNALED] = {
+	"sq-unsignaled", VG_WARNING, "A send queue is full, and nothing in it is signaled",
+	"No completion will ever free a slot, so on a NIC the queue is stuck for good. The finding "
+	"gives a safe interval: the largest power of two up to half the depth, and at most 32. "
+	"With --on-error refuse the post gets ENOMEM. It is info where direct verbs are in play.",
+	"Signal some requests, and poll their completions.",
+},
+[VG_RQ_OVERFLOW] = {
+	"rq-overflow", VG_INFO, "A receive queue or an SRQ is full",
+	"A receive keeps its slot until its completion has been polled. It is info because filling "
+	"a queue until ENOMEM is correct. With --on-error refuse the post gets ENOMEM. An SRQ is "
+	"judged only once the device has refused.",
+	"Post a receive for each one that was polled, or create the queue deeper.",
+},
+[VG_CQ_OVERRUN] = {
+	"cq-overrun", VG_ERROR, "A CQ had no room for a completion",
+	"It is an error once the program reads IBV_EVENT_CQ_ERR. It is info when a CQ that is "
+	"smaller than its queues was found full, completions are still missing, and the device has "
+	"an event that nobody has read. A small CQ that is polled in time is legal.",
+	"Make the CQ as large as all the queues that feed it, or poll it sooner.",
+},
+[VG_QP_STATE] = {
+	"qp-state", VG_ERROR, "A request is posted to a QP that cannot take it yet",
+	"Sends need RTS and receives need INIT. Posting in the error state, to drain a QP, is "
+	"legal. A QP that has an SRQ takes no receives of its own. On iWARP the kernel moves the "
+	"state, so a send is judged only once the device has refused it.",
+	"Bring the QP to that state first, or wait until its connection is established.",
+},
+[VG_UD_RECV_SIZE] = {
+	"ud-recv-size", VG_ERROR, "A UD receive has no room for the 40-byte header",
+	"Every UD message is stored after 40 bytes that are kept for its GRH. A buffer of 1 to 39 "
+	"bytes is an error when posted. A receive that completes with a length error is info, since "
+	"the peer chose the length.",
+	"Make each UD receive 40 bytes longer than the longest message.",
+},
+[VG_MR_STALE] = {
+	"mr-stale", VG_ERROR, "A request uses an MR whose memory was released",
+	"The pages were private, the MR is not on-demand, and they went by munmap, MAP_FIXED, "
+	"MADV_DONTNEED, or a free() or realloc() that gave them back. The device still uses the old "
+	"pages, whatever lies at that address now. After a move by mremap it is info, since the "
+	"pages live on. Keeping an unused MR over released memory is legal.",
+	"Deregister before the memory is released, and register the new memory afresh.",
+},
+[VG_MR_IN_USE] = {
+	"mr-in-use", VG_ERROR, "An MR is deregistered while a request that names it can still run",
+	"It is an error once such a request has failed. At the deregistration it is a warning if "
+	"the request's completion is owed and has not been polled, and info if it is unsignaled. "
+	"Nothing is said there if a receive of the same QP has completed since, as a reply proves "
+	"that the request is done, nor for posted receives, nor for a QP in the error state.",
+	"Poll the request's completion, or destroy the QP, before deregistering.",
+},
+[VG_EVENTS_UNACKED] = {
+	"events-unacked", VG_ERROR, "A destroy call is about to block for ever",
+	"Destroying a CQ, QP or SRQ waits until each of its events that was read has been "
+	"acknowledged. If the program has other threads, one may yet do that: the finding then "
+	"comes after two seconds, as info. With --on-error refuse the error gives EBUSY.",
+	"Call ibv_ack_cq_events() or ibv_ack_async_event() for every event that was read.",
+},
+[VG_MR_MEMLOCK] = {
+	"mr-memlock", VG_INFO, "A registration or a queue is over the locked-memory limit",
+	"Pinned pages count against RLIMIT_MEMLOCK unless the process has CAP_IPC_LOCK. Pages that "
+	"lie in two MRs count twice.",
+	"Raise the limit: 'ulimit -l unlimited' in a shell, LimitMEMLOCK=infinity in a systemd "
+	"unit, --ulimit memlock=-1 for Docker.",
+},
+[VG_MR_UNMAPPED] = {
+	"mr-unmapped", VG_ERROR, "A registration covers memory that is not there",
+	"Part of the range is not mapped. It is info for NULL, for PROT_NONE and for memory that "
+	"cannot be pinned, since libraries try such addresses to learn whether they are a GPU's.",
+	"Check the address and the length, and that the buffer has not been freed.",
+},
+[VG_MR_READONLY] = {
+	"mr-readonly", VG_INFO, "A registration asks to write to read-only memory",
+	"It is info because libraries try with write access first, and then without.",
+	"Drop the write, atomic and MW_BIND flags, or make the memory writable.",
+},
+[VG_MR_ACCESS] = {
+	"mr-access", VG_ERROR, "A registration's access flags are refused",
+	"IBV_ACCESS_REMOTE_WRITE and IBV_ACCESS_REMOTE_ATOMIC need IBV_ACCESS_LOCAL_WRITE. A flag "
+	"that this device does not support is info.",
+	"Add IBV_ACCESS_LOCAL_WRITE.",
+},
+[VG_MR_NO_PAGE_SIZE] = {
+	"mr-no-page-size", VG_ERROR, "No page size can map a registration",
+	"The iova and the address lie at different offsets in their pages, or the last byte's iova "
+	"does not fit in 64 bits.",
+	"Choose an iova with the same offset in a page as the address.",
+},
+[VG_MR_ENTRIES] = {
+	"mr-entries", VG_INFO, "The device has run out of translation entries",
+	"An MR takes one entry for each of its pages, and a device has only so many. The shim "
+	"reports its budget exactly. A NIC does not, so there it is the likely cause of an ENOMEM "
+	"that no other limit explains.",
+	"Back large buffers with huge pages (try --huge-pages), or register less at a time.",
+},
+[VG_MR_LIMIT] = {
+	"mr-limit", VG_INFO, "A registration is over a limit of size or number",
+	"Its length is 0 or over max_mr_size, the process holds max_mr MRs, or it has reached "
+	"vm.max_map_count, which fork protection does by splitting a mapping for each MR.",
+	"Register fewer and larger MRs, each within the device's limits.",
+},
+[VG_MR_SMALL_PAGES] = {
+	"mr-small-pages", VG_INFO, "A large MR needs far more translation entries than it could",
+	"A NIC uses one page size for a whole MR, so one small or misaligned page sets the size of "
+	"all. The finding gives both counts, and the address and cause that limited it.",
+	"Allocate the buffer aligned to a huge page, and back it with huge pages.",
+},
+[VG_QP_CAP] = {
+	"qp-cap", VG_INFO, "A QP, SRQ or CQ asks for more than the device has",
+	"The finding names the field and its limit. It is info because libraries find the limits "
+	"by failing.",
+	"Keep within the limits that ibv_query_device() gives.",
+},
+[VG_QP_MODIFY] = {
+	"qp-modify", VG_ERROR, "ibv_modify_qp was refused",
+	"The transition does not exist, attributes are missing or do not belong to it, a RoCE "
+	"address has no GRH, or a port or GID index is out of range. A GID entry that is empty, "
+	"and a peer that cannot be resolved, are info.",
+	"Go RESET, INIT, RTR, RTS, each with the attributes that ibv_modify_qp(3) lists.",
+},
+[VG_WC_ERROR] = {
+	"wc-error", VG_INFO, "A request completed with an error",
+	"For the first failed completion of a QP, the finding shows the request and the likely "
+	"causes. The flushes that follow, and those of a deliberate drain, are not reported. It is "
+	"info because the cause may lie with the peer.",
+	"The QP is now in the error state: reset and reconnect it, or make a new one.",
+},
+[VG_NOT_ATTACHED] = {
+	"not-attached", VG_INFO, "The layer could not attach, so nothing is checked",
+	"The program's libibverbs has a private ABI that this build does not know, or its providers "
+	"were bound around the layer by RTLD_DEEPBIND. The program runs on as without verbguard, "
+	"and its summary has \"attached\": false.",
+	"Use a verbguard that supports this rdma-core release; 'verbguard doctor' tells.",
+},
+};
+/* clang-format on */
+
+const char *vg_severity_name(enum vg_severity severity)
+{
+	static const char *const names[VG_SEVERITIES] = { "info", "warning", "error" };
+
+	return names[severity];
+}
+
+static bool matches(const char *id, const char *typed, size_t length)
+{
+	for (size_t i = 0; i < length; i++)
+		if (id[i] != (typed[i] == '_' ? '-' : tolower((unsigned char)typed[i])))
+			return false;
+	return !id[length];
+}
+
+enum vg_rule_id vg_rule_find(const char *name, size_t length)
+{
+	int id = 0;
+
+	if (length > 2 && name[0] == '[' && name[length - 1] == ']') {
+		name++;
+		length -= 2;
+	}
+	while (id < VG_RULES && !matches(vg_rules[id].id, name, length))
+		id++;
+	return id;
+}
+
+const char *vg_rules_parse(const char *list, uint64_t *mask, int *unknown_length)
+{
+	static const char separators[] = ",; \t\r\n";
+	const char *unknown = NULL;
+
+	while (*(list += strspn(list, separators))) {
+		size_t length = strcspn(list, separators);
+		enum vg_rule_id id = vg_rule_find(list, length);
+
+		if (id != VG_RULES) {
+			*mask |= 1ULL << id;
+		} else if (!unknown) {
+			unknown = list;
+			*unknown_length = length;
+		}
+		list += length;
+	}
+	return unknown;
+}

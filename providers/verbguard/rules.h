@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: MIT */
+/* The one table of rules. Findings, `verbguard explain` and the manual page all come from it. */
+#ifndef VG_RULES_H
+#define VG_RULES_H
+
+#include "util/tally.h"
+
+enum vg_rule_id {
+	VG_SGE_COUNT,
+	VG_SGE_LKEY,
+	VG_SGE_BOUNDS,
+	VG_SGE_PD,
+	VG_SGE_ACCESS,
+	VG_INLINE_SIZE,
+	VG_MSG_SIZE,
+	VG_ATOMIC_OPERAND,
+	VG_NOT_PORTABLE,
+	VG_SQ_OVERFLOW,
+	VG_SQ_UNSIGNALED,
+	VG_RQ_OVERFLOW,
+	VG_CQ_OVERRUN,
+	VG_QP_STATE,
+	VG_UD_RECV_SIZE,
+	VG_MR_STALE,
+	VG_MR_IN_USE,
+	VG_EVENTS_UNACKED,
+	VG_MR_MEMLOCK,
+	VG_MR_UNMAPPED,
+	VG_MR_READONLY,
+	VG_MR_ACCESS,
+	VG_MR_NO_PAGE_SIZE,
+	VG_MR_ENTRIES,
+	VG_MR_LIMIT,
+	VG_MR_SMALL_PAGES,
+	VG_QP_CAP,
+	VG_QP_MODIFY,
+	VG_WC_ERROR,
+	VG_NOT_ATTACHED,
+	VG_RULES,
+};
+
+struct vg_rule {
+	const char *id;
+	/* The worst that it gets; `details` says when it is less. */
+	enum vg_severity severity;
+	const char *title;
+	const char *details;
+	/* Ends each finding that has no more exact remedy. */
+	const char *remedy;
+};
+
+extern const struct vg_rule vg_rules[VG_RULES];
+
+const char *vg_severity_name(enum vg_severity severity);
+
+/* Takes an id as people type or paste it, such as [SGE_LKEY]. Gives VG_RULES if there is none. */
+enum vg_rule_id vg_rule_find(const char *name, size_t length);
+
+/* Sets a bit for each id in a list. Gives NULL, or the first unknown id and its length. */
+const char *vg_rules_parse(const char *list, uint64_t *mask, int *unknown_length);
+
+#endif
