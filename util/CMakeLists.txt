@@ -1,9 +1,13 @@
 # SPDX-License-Identifier: MIT
 add_library(vg_util STATIC
+  drivers.c
   imports.c
+  iommu.c
   json.c
   options.c
   record.c
+  size.c
+  sysfs.c
   tally.c)
 target_link_libraries(vg_util PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 

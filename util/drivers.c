@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: MIT
+/* The figures are those of Linux 6.12. docs/page-sizes.md says where each is defined. */
+#include "util/drivers.h"
+
+#include <ctype.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "util/compiler.h"
+#include "util/sysfs.h"
+
+#define SIZE(shift) (UINT64_C(1) << (shift))
+#define SIZES_4K_TO(shift) (SIZE((shift) + 1) - SIZE(12))
+
+static const struct vg_driver drivers[] = {
+	{
+		.name = "mlx5",
+		.bus_driver = "mlx5_core",
+		.paging = VG_PAGING_CLAMPED,
+		.page_sizes = SIZES_4K_TO(31),
+		.max_read_sge = 30,
+	},
+	{
+		.name = "efa",
+		.bus_driver = "efa",
+		.page_sizes = SIZES_4K_TO(31),
+		.signal_all = true,
+	},
+	{
+		.name = "hns",
+		.bus_driver = "hns3",
+		.selects_since = 6009,
+		.page_sizes = SIZES_4K_TO(27),
+	},
+	{
+		.name = "irdma",
+		.bus_driver = "ice",
+		.page_sizes = SIZE(12) | SIZE(21) | SIZE(30),
+		.max_send_sge = 13,
+		.max_recv_sge = 13,
+		.max_read_sge = 13,
+	},
+	{
+		.name = "irdma_x722",
+		.bus_driver = "i40e",
+		.page_sizes = SIZE(12) | SIZE(21),
+		.max_send_sge = 3,
+		.max_recv_sge = 3,
+		.max_read_sge = 1,
+	},
+	{
+		/* Up to 13 with variable-size requests, which not every chip has. */
+		.name = "bnxt_re",
+		.bus_driver = "bnxt_en",
+		.page_sizes = SIZES_4K_TO(30),
+		.max_send_sge = 6,
+		.max_recv_sge = 6,
+		.max_read_sge = 6,
+	},
+	{
+		.name = "erdma",
+		.bus_driver = "erdma",
+		.page_sizes = SIZES_4K_TO(30),
+		.max_send_sge = 6,
+		.max_recv_sge = 1,
+		.max_read_sge = 1,
+	},
+	{
+		.name = "mana",
+		.bus_driver = "mana",
+		.page_sizes = SIZES_4K_TO(21),
+	},
+	{
+		.name = "rxe",
+		.paging = VG_PAGING_HOST,
+		.max_send_sge = 32,
+		.max_recv_sge = 32,
+		.max_read_sge = 32,
+	},
+	{
+		.name = "siw",
+		.paging = VG_PAGING_HOST,
+		.max_send_sge = 6,
+		.max_recv_sge = 6,
+		.max_read_sge = 1,
+	},
+};
+
+static bool same_name(const char *name, const char *typed)
+{
+	for (; *name; name++, typed++)
+		if (*name != (*typed == '-' ? '_' : tolower((unsigned char)*typed)))
+			return false;
+	return !*typed;
+}
+
+const struct vg_driver *vg_driver_find(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(drivers); i++)
+		if (same_name(drivers[i].name, name))
+			return &drivers[i];
+	return NULL;
+}
+
+static char names[ARRAY_SIZE(drivers) * 16];
+
+static void join_names(void)
+{
+	for (size_t i = 0, used = 0; i < ARRAY_SIZE(drivers); i++, used = strlen(names))
+		snprintf(names + used, sizeof(names) - used, "%s%s", i ? ", " : "",
+			 drivers[i].name);
+}
+
+const char *vg_driver_names(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, join_names);
+	return names;
+}
+
+/* Neither the device's name nor its node_desc will do: udev and rdma-ndd rewrite them. */
+static const struct vg_driver *software_driver(const char *ibdev_path)
+{
+	char type[32];
+
+	if (vg_sysfs_exists(ibdev_path, "device"))
+		return NULL;
+	if (vg_sysfs_read(ibdev_path, "node_type", type, sizeof(type)) && strstr(type, "RNIC"))
+		return vg_driver_find("siw");
+	return vg_sysfs_exists(ibdev_path, "parent") ? vg_driver_find("rxe") : NULL;
+}
+
+const struct vg_driver *vg_driver_of_device(const char *ibdev_path)
+{
+	char bus_driver[64];
+
+	if (!vg_sysfs_link_name(ibdev_path, "device/driver", bus_driver, sizeof(bus_driver)))
+		return software_driver(ibdev_path);
+	/* An auxiliary driver is named for its module: mlx5_core.sf. */
+	bus_driver[strcspn(bus_driver, ".")] = '\0';
+	for (size_t i = 0; i < ARRAY_SIZE(drivers); i++)
+		if (drivers[i].bus_driver && !strcmp(drivers[i].bus_driver, bus_driver))
+			return &drivers[i];
+	return NULL;
+}
+
+static unsigned long release_number(const char *release)
+{
+	char *end;
+	unsigned long major = strtoul(release, &end, 10);
+
+	return major * 1000 + (*end == '.' ? strtoul(end + 1, NULL, 10) : 0);
+}
+
+struct vg_page_sizes vg_driver_page_sizes(const struct vg_driver *driver, uint64_t page_size_cap,
+					  const char *kernel_release)
+{
+	struct vg_page_sizes sizes = { page_size_cap, page_size_cap };
+
+	if (!driver)
+		return sizes;
+	if (driver->paging == VG_PAGING_HOST)
+		return vg_driver_typical_page_sizes(driver);
+	if (driver->paging == VG_PAGING_CLAMPED)
+		sizes.certain &= driver->page_sizes;
+	/* A distribution may have brought the selection back to an older kernel. */
+	if (release_number(kernel_release) < driver->selects_since)
+		sizes.certain = getpagesize();
+	return sizes;
+}
+
+struct vg_page_sizes vg_driver_typical_page_sizes(const struct vg_driver *driver)
+{
+	uint64_t sizes =
+		driver->paging == VG_PAGING_HOST ? (uint64_t)getpagesize() : driver->page_sizes;
+
+	return (struct vg_page_sizes){ sizes, sizes };
+}

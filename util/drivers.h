@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: MIT */
+/* What each kernel driver really does, which is not always what ibv_query_device() says. */
+#ifndef VG_DRIVERS_H
+#define VG_DRIVERS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum vg_paging {
+	/* It selects among the sizes in the device's page_size_cap. */
+	VG_PAGING_CAP,
+	/* The cap promises more than is certain: only the part in page_sizes is. */
+	VG_PAGING_CLAMPED,
+	/* It selects nothing and uses host pages, whatever the cap says. */
+	VG_PAGING_HOST,
+};
+
+struct vg_driver {
+	const char *name;
+	/* The driver of the parent device in sysfs. NULL for a software device. */
+	const char *bus_driver;
+	enum vg_paging paging;
+	/* The first Linux release that selects, as major * 1000 + minor. Older ones use host pages.
+	 */
+	unsigned int selects_since;
+	/* The sizes of a typical device, for use when there is none to ask. */
+	uint64_t page_sizes;
+	/* 0 where the firmware decides, so that no figure holds for every device. */
+	uint32_t max_send_sge;
+	uint32_t max_recv_sge;
+	uint32_t max_read_sge;
+	/* It refuses a send request that is not signaled. */
+	bool signal_all;
+};
+
+/* Case does not matter, and - is _. NULL if the name is unknown. */
+const struct vg_driver *vg_driver_find(const char *name);
+
+/* "mlx5, efa, ...", to follow the complaint about an unknown name. */
+const char *vg_driver_names(void);
+
+/* The driver behind a folder such as ibv_device's ibdev_path. NULL if it is not in the table. */
+const struct vg_driver *vg_driver_of_device(const char *ibdev_path);
+
+struct vg_page_sizes {
+	/* A user MR gets one of these... */
+	uint64_t certain;
+	/* ...or, with some firmware or kernels, one of these. */
+	uint64_t possible;
+};
+
+/* For a real device. `driver` may be NULL, and `kernel_release` is as uname() gives it. */
+struct vg_page_sizes vg_driver_page_sizes(const struct vg_driver *driver, uint64_t page_size_cap,
+					  const char *kernel_release);
+
+/* For --like. */
+struct vg_page_sizes vg_driver_typical_page_sizes(const struct vg_driver *driver);
+
+#endif
