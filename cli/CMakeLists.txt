@@ -1,13 +1,19 @@
 # SPDX-License-Identifier: MIT
 add_executable(verbguard-cli
+  draw.c
   explain.c
   launch.c
   libraries.c
+  listing.c
   main.c
+  map.c
+  number.c
+  plan.c
   run.c
+  segments.c
   tallies.c)
 set_target_properties(verbguard-cli PROPERTIES OUTPUT_NAME verbguard)
-target_link_libraries(verbguard-cli PRIVATE vg_rules vg_util)
+target_link_libraries(verbguard-cli PRIVATE mrplan vg_rules vg_util)
 
 file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(verbguard-cli PRIVATE

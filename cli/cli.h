@@ -8,6 +8,8 @@
 #define EXIT_USAGE 2
 
 int cmd_run(int argc, char **argv);
+int cmd_plan(int argc, char **argv);
+int cmd_map(int argc, char **argv);
 int cmd_explain(int argc, char **argv);
 
 /* Prints "verbguard COMMAND: message" on stderr, and returns EXIT_USAGE. */

@@ -13,6 +13,8 @@ static const struct command {
 	const char *help;
 } commands[] = {
 	{ "run", cmd_run, "run a program with its verbs calls checked" },
+	{ "plan", cmd_plan, "choose the page size for a scatter list, as the kernel does" },
+	{ "map", cmd_map, "map a scatter list at a fixed page size" },
 	{ "explain", cmd_explain, "list the rules, or explain one" },
 };
 

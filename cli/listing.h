@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* The addresses of an MR's blocks: all of them as JSON, or the first few as text. */
+#ifndef VG_CLI_LISTING_H
+#define VG_CLI_LISTING_H
+
+#include "libmrplan/mrplan.h"
+#include "util/json.h"
+
+/* Says why not, if the count is over the limit. */
+bool listing_fits_json(uint64_t count, const char *noun);
+
+/* `json` is NULL for text. A page size of 0 gives an empty list. */
+void listing_print(struct vg_json *json, const char *noun, const struct mrplan_request *request,
+		   const struct mrplan_dma_list *list, uint64_t page_size);
+
+#endif

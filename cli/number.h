@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* Addresses, sizes and lists of page sizes, as people type and paste them. */
+#ifndef VG_CLI_NUMBER_H
+#define VG_CLI_NUMBER_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Each returns NULL, or what is wrong as the rest of a sentence that starts with the text. */
+const char *parse_number(const char *text, uint64_t *value);
+const char *parse_page_size(const char *text, uint64_t *size);
+const char *parse_page_sizes(const char *text, uint64_t *bitmap);
+
+/* Parses getopt's optarg, and says what is wrong with it. */
+bool option_value(const char *name, const char *(*parse)(const char *, uint64_t *),
+		  uint64_t *value);
+
+/* K, kB, KiB, bytes and their kin. */
+bool is_unit(const char *text);
+
+#endif

@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: MIT
+/* `verbguard plan`: the page size that the kernel would choose for a scatter list, and why. */
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "cli/cli.h"
+#include "cli/draw.h"
+#include "cli/listing.h"
+#include "cli/number.h"
+#include "cli/segments.h"
+#include "util/size.h"
+
+static const char help[] =
+	"Usage: verbguard plan --iova N --length N [--offset N] --page-sizes LIST|BITMAP\n"
+	"                      [--json] [ADDR+LEN...]\n"
+	"Choose an MR's page size as the kernel does, draw its blocks, and say what\n"
+	"limited the size.\n\n"
+	"  --iova N           the address by which the device knows the MR's first byte\n"
+	"  --length N         the MR's length\n"
+	"  --offset N         where its first byte lies in the first segment (default 0)\n"
+	"  --page-sizes SIZES what the device supports: 4K,2M,1G or 4K..2G or 0xfffff000\n"
+	"  --json             print page_shift, block_count, blocks and limit as JSON\n\n" SEGMENTS_HELP
+	"\nThe exit status is 1 if no size fits, and 2 for bad input.\n";
+
+static const char *const limit_names[] = {
+	[MRPLAN_LIMIT_DEVICE] = "device",	[MRPLAN_LIMIT_ONE_BLOCK] = "one-block",
+	[MRPLAN_LIMIT_ALIGNMENT] = "alignment", [MRPLAN_LIMIT_BREAK] = "break",
+	[MRPLAN_LIMIT_IOVA_WRAP] = "iova-wrap",
+};
+
+struct plan_job {
+	struct mrplan_request request;
+	struct mrplan_dma_list list;
+	struct mrplan_plan plan;
+	bool have_iova, have_length, json, help;
+};
+
+static bool take_option(struct plan_job *job, int option, char **argv)
+{
+	switch (option) {
+	case 'i':
+		job->have_iova = true;
+		return option_value("iova", parse_number, &job->request.iova);
+	case 'l':
+		job->have_length = true;
+		return option_value("length", parse_number, &job->request.length);
+	case 'o':
+		return option_value("offset", parse_number, &job->request.offset);
+	case 'p':
+		return option_value("page-sizes", parse_page_sizes, &job->request.page_sizes);
+	case 'j':
+		job->json = true;
+		return true;
+	case 'h':
+		job->help = true;
+		return true;
+	default:
+		option_error(option, argv);
+		return false;
+	}
+}
+
+static int parse_options(struct plan_job *job, int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "iova", required_argument, NULL, 'i' },
+		{ "length", required_argument, NULL, 'l' },
+		{ "offset", required_argument, NULL, 'o' },
+		{ "page-sizes", required_argument, NULL, 'p' },
+		{ "json", no_argument, NULL, 'j' },
+		{ "help", no_argument, NULL, 'h' },
+		{},
+	};
+	int option;
+
+	while ((option = getopt_long(argc, argv, ":h", options, NULL)) != -1)
+		if (!take_option(job, option, argv))
+			return EXIT_USAGE;
+	if (job->help)
+		return 0;
+	if (!job->have_iova || !job->have_length || !job->request.page_sizes)
+		return usage_error("%s is missing; see --help", !job->have_iova	  ? "--iova" :
+								!job->have_length ? "--length" :
+										    "--page-sizes");
+	return job->request.length ? 0 : usage_error("--length is 0, and an empty MR has no pages");
+}
+
+static int too_short(const struct plan_job *job)
+{
+	uint64_t covered = -job->request.offset;
+
+	for (size_t i = 0; i < job->list.dma_count; i++)
+		covered += job->list.segments[i].length;
+	return usage_error("the segments do not cover the MR: they hold %s%s, and --length is %s",
+			   vg_size(covered).text, job->request.offset ? " after --offset" : "",
+			   vg_size(job->request.length).text);
+}
+
+static int print_json(const struct plan_job *job)
+{
+	const struct mrplan_plan *plan = &job->plan;
+	struct vg_json json = { .out = stdout };
+
+	if (!listing_fits_json(plan->block_count, "blocks"))
+		return EXIT_USAGE;
+	vg_json_open(&json, NULL, '{');
+	if (plan->page_size)
+		vg_json_number(&json, "page_shift", plan->page_shift);
+	else
+		vg_json_string(&json, "page_shift", NULL);
+	vg_json_number(&json, "block_count", plan->block_count);
+	listing_print(&json, "blocks", &job->request, &job->list, plan->page_size);
+	vg_json_string(&json, "limit", limit_names[plan->limit]);
+	vg_json_close(&json, '}');
+	putchar('\n');
+	return 0;
+}
+
+static void print_limit(const struct mrplan_plan *plan)
+{
+	struct vg_size_text next = vg_size(plan->next_size);
+
+	switch (plan->limit) {
+	case MRPLAN_LIMIT_ONE_BLOCK:
+		printf("%s would gain nothing: the MR is in one block already.\n", next.text);
+		break;
+	case MRPLAN_LIMIT_BREAK:
+		printf("%s is not possible: contiguous memory ends at iova %#" PRIx64 ",\n"
+		       "%s into a block, and goes on at %#" PRIx64 ".\n",
+		       next.text, plan->limit_iova,
+		       vg_size(plan->limit_iova % plan->next_size).text, plan->limit_addr);
+		break;
+	case MRPLAN_LIMIT_ALIGNMENT:
+		printf("%s is not possible: iova %#" PRIx64 " lies %s into a block,\n"
+		       "but its address %#" PRIx64 " lies %s into one.\n",
+		       next.text, plan->limit_iova,
+		       vg_size(plan->limit_iova % plan->next_size).text, plan->limit_addr,
+		       vg_size(plan->limit_addr % plan->next_size).text);
+		break;
+	case MRPLAN_LIMIT_IOVA_WRAP:
+		puts("The iova of the MR's last byte overflows 64 bits.");
+		break;
+	default:
+		puts("The device has no larger size.");
+	}
+}
+
+static void print_text(const struct plan_job *job)
+{
+	const struct mrplan_plan *plan = &job->plan;
+
+	printf("MR of %s at iova %#" PRIx64 ", in %zu segment%s\n\n",
+	       vg_size(job->request.length).text, job->request.iova, job->list.dma_count,
+	       job->list.dma_count == 1 ? "" : "s");
+	draw_plan(&job->request, &job->list, plan);
+	if (plan->page_size)
+		printf("\nPage size %s: %" PRIu64 " block%s.\n", vg_size(plan->page_size).text,
+		       plan->block_count, plan->block_count == 1 ? "" : "s");
+	else
+		printf("\nNo page size of %s fits.\n", vg_page_sizes(job->request.page_sizes).text);
+	print_limit(plan);
+	listing_print(NULL, "blocks", &job->request, &job->list, plan->page_size);
+}
+
+static int run_job(struct plan_job *job)
+{
+	/* The list and the request have been checked for everything else. */
+	if (mrplan_select(&job->request, &job->list, &job->plan, sizeof(job->plan)))
+		return too_short(job);
+	if (!job->json)
+		print_text(job);
+	else if (print_json(job))
+		return EXIT_USAGE;
+	return job->plan.page_size ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int cmd_plan(int argc, char **argv)
+{
+	struct plan_job job = {};
+	int status = parse_options(&job, argc, argv);
+
+	if (status)
+		return status;
+	if (job.help) {
+		fputs(help, stdout);
+		return EXIT_SUCCESS;
+	}
+	if (!segments_read(argv + optind, job.request.offset, &job.list))
+		return EXIT_USAGE;
+	status = run_job(&job);
+	segments_free(&job.list);
+	return status;
+}

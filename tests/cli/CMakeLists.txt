@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: MIT
+verbguard_test(cli-map COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/map.sh)
+verbguard_test(cli-plan COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/plan.sh)
