@@ -120,7 +120,7 @@ static bool take_size(const char **text, uint64_t *size)
 
 static bool take_range(const char **text, uint64_t *bitmap)
 {
-	uint64_t first, last;
+	uint64_t first = 0, last;
 
 	if (!take_size(text, &first))
 		return false;

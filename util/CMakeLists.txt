@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 add_library(vg_util STATIC
   drivers.c
+  hugepages.c
   imports.c
   iommu.c
   json.c

@@ -84,7 +84,7 @@ static void iommu_leaks_entries_unmapped_with_the_merged_count(void **state)
 
 	combine_and_map(&pinned, K(4), G(2), 0xfff00000);
 	assert_int_equal(pinned.dma.dma_count, 1);
-	assert_int_equal(pinned.dma.segments[0].length, K(16));
+	assert_int_equal(pinned.dma_storage[0].length, K(16));
 	assert_int_equal(pinned.cpu.cpu_count, 4);
 	assert_releases_what_was_pinned(&pinned);
 	assert_int_equal(

@@ -50,7 +50,7 @@ static inline void assert_blocks(const struct mrplan_request *request,
 				 const uint64_t *expected, size_t count)
 {
 	struct mrplan_iter iter;
-	uint64_t block;
+	uint64_t block = 0;
 
 	assert_int_equal(mrplan_iter_init(&iter, request, list, page_size), 0);
 	for (size_t i = 0; i < count; i++) {

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* The page size that a device's driver gives to host memory that it has pinned. */
+#ifndef VG_PLAN_PREDICT_H
+#define VG_PLAN_PREDICT_H
+
+#include "libmrplan/mrplan.h"
+#include "util/drivers.h"
+#include "util/iommu.h"
+
+/* All that a prediction needs to know of a device. */
+struct vg_plan_model {
+	struct vg_page_sizes sizes;
+	enum vg_iommu iommu;
+};
+
+/* Not empty. */
+struct vg_plan_range {
+	const char *addr;
+	uint64_t length;
+	uint64_t iova;
+};
+
+struct mrplan_plan vg_plan_predict(const struct vg_plan_model *model,
+				   const struct vg_plan_range *range);
+
+#endif

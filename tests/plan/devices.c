@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: MIT
+/* The driver table and the IOMMU model, on made-up sysfs trees. */
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "providers/verbguard/plan_advice.h"
+#include "tests/mrplan/test.h"
+#include "util/hugepages.h"
+#include "util/size.h"
+
+static char tree[sizeof("/tmp/verbguard-sysfs.XXXXXX")];
+
+static int enter_new_tree(void **state)
+{
+	snprintf(tree, sizeof(tree), "/tmp/verbguard-sysfs.XXXXXX");
+	return !mkdtemp(tree) || chdir(tree) || mkdir("ibdev", 0700) || mkdir("pci", 0700) ||
+	       mkdir("group", 0700);
+}
+
+static int remove_entry(const char *path, const struct stat *stat, int type, struct FTW *walk)
+{
+	return remove(path);
+}
+
+static int remove_tree(void **state)
+{
+	return chdir("/") || nftw(tree, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+static void put_file(const char *path, const char *text)
+{
+	FILE *file = fopen(path, "w");
+
+	assert_non_null(file);
+	fputs(text, file);
+	fclose(file);
+}
+
+static void put_link(const char *path, const char *target)
+{
+	unlink(path);
+	assert_int_equal(symlink(target, path), 0);
+}
+
+static const char *driver_name(void)
+{
+	const struct vg_driver *driver = vg_driver_of_device("ibdev");
+
+	return driver ? driver->name : "unknown";
+}
+
+static void hardware_is_known_by_its_bus_driver(void **state)
+{
+	static const char *const pairs[][2] = {
+		{ "mlx5_core", "mlx5" },    { "efa", "efa" },	      { "hns3", "hns" },
+		{ "ice", "irdma" },	    { "i40e", "irdma_x722" }, { "bnxt_en", "bnxt_re" },
+		{ "erdma", "erdma" },	    { "mana", "mana" },	      { "mlx5_core.sf", "mlx5" },
+		{ "mlx4_core", "unknown" },
+	};
+	char target[64];
+
+	put_link("ibdev/device", "../pci");
+	put_file("ibdev/node_type", "4: RNIC\n");
+	assert_string_equal(driver_name(), "unknown");
+	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++) {
+		snprintf(target, sizeof(target), "../bus/pci/drivers/%s", pairs[i][0]);
+		put_link("pci/driver", target);
+		assert_string_equal(driver_name(), pairs[i][1]);
+	}
+}
+
+static void software_is_known_under_any_name(void **state)
+{
+	put_file("ibdev/node_type", "1: CA\n");
+	assert_string_equal(driver_name(), "unknown");
+	put_file("ibdev/parent", "eth0\n");
+	assert_string_equal(driver_name(), "rxe");
+	put_file("ibdev/node_type", "4: RNIC\n");
+	assert_string_equal(driver_name(), "siw");
+	assert_int_equal(vg_iommu_of_device("ibdev"), VG_IOMMU_DIRECT);
+}
+
+static void the_group_type_gives_the_iommu_mode(void **state)
+{
+	static const char *const pairs[][2] = {
+		{ "DMA\n", "translating" }, { "DMA-FQ\n", "translating" },
+		{ "identity\n", "direct" }, { "unmanaged\n", "unknown" },
+		{ "", "unknown" },
+	};
+
+	assert_int_equal(vg_iommu_of_device("hidden"), VG_IOMMU_UNKNOWN);
+	put_link("ibdev/device", "../pci");
+	assert_int_equal(vg_iommu_of_device("ibdev"), VG_IOMMU_DIRECT);
+	put_link("pci/iommu_group", "../group");
+	assert_int_equal(vg_iommu_of_device("ibdev"), VG_IOMMU_UNKNOWN);
+	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++) {
+		put_file("group/type", pairs[i][0]);
+		assert_string_equal(vg_iommu_name(vg_iommu_of_device("ibdev")), pairs[i][1]);
+	}
+}
+
+static void a_subfunction_has_the_iommu_of_its_parent(void **state)
+{
+	assert_int_equal(mkdir("pci/sf", 0700), 0);
+	put_link("ibdev/device", "../pci/sf");
+	put_link("pci/sf/subsystem", "../../bus/auxiliary");
+	put_link("pci/iommu_group", "../group");
+	put_file("group/type", "DMA\n");
+	assert_int_equal(vg_iommu_of_device("ibdev"), VG_IOMMU_TRANSLATING);
+}
+
+static uint64_t certain_sizes(const char *driver, uint64_t cap, const char *kernel)
+{
+	return vg_driver_page_sizes(vg_driver_find(driver), cap, kernel).certain;
+}
+
+static void the_cap_is_not_always_the_truth(void **state)
+{
+	assert_int_equal(certain_sizes("mlx5", -K(4), "6.12.1"), SIZES_4K_TO_2G);
+	assert_int_equal(certain_sizes("rxe", SIZES_4K_TO_2G, "6.12.1"), getpagesize());
+	assert_int_equal(certain_sizes("hns", 0xffff000, "6.1.0-31-arm64"), getpagesize());
+	assert_int_equal(certain_sizes("hns", 0xffff000, "6.12.1"), 0xffff000);
+	assert_int_equal(certain_sizes("mana", 0xc07ff000, "7.0"), 0xc07ff000);
+	assert_int_equal(certain_sizes("qedr", 0xffff0000, "6.12.1"), 0xffff0000);
+}
+
+static void names_are_taken_as_typed(void **state)
+{
+	assert_ptr_equal(vg_driver_find("BNXT-RE"), vg_driver_find("bnxt_re"));
+	assert_non_null(vg_driver_find("EFA"));
+	assert_null(vg_driver_find("mlx"));
+	assert_string_equal(vg_driver_names(),
+			    "mlx5, efa, hns, irdma, irdma_x722, bnxt_re, erdma, mana, rxe, siw");
+	assert_string_equal(vg_page_sizes(vg_driver_find("irdma")->page_sizes).text, "4K,2M,1G");
+	assert_string_equal(vg_page_sizes(K(4) | K(8) | -G(1)).text, "4K,8K,1G..8E");
+}
+
+/* The memory is never looked at, so it need not exist. */
+static struct vg_plan_range range_at(uint64_t offset, uint64_t length)
+{
+	static const char *const base = (const char *)(uintptr_t)G(1);
+
+	return (struct vg_plan_range){ base + offset, length, G(1) + offset };
+}
+
+static struct mrplan_plan predict(enum vg_iommu iommu, uint64_t sizes, struct vg_plan_range range)
+{
+	return vg_plan_predict(&(struct vg_plan_model){ { sizes, sizes }, iommu }, &range);
+}
+
+static void behind_an_iommu_the_iova_decides(void **state)
+{
+	const struct vg_plan_model model = { { SIZES_4K_TO_2G, SIZES_4K_TO_2G },
+					     VG_IOMMU_TRANSLATING };
+	struct vg_plan_range shifted = range_at(getpagesize() + 16, 4 * vg_huge_page_size() + M(8));
+	struct mrplan_plan plan = vg_plan_predict(&model, &shifted);
+	struct vg_plan_advice advice;
+
+	assert_true(plan.exact);
+	assert_int_equal(plan.page_size, getpagesize());
+	assert_true(vg_plan_advise(&model, &shifted, &plan, &advice));
+	assert_int_equal(advice.cause, VG_SMALL_IOMMU);
+
+	plan = predict(VG_IOMMU_TRANSLATING, SIZES_4K_TO_2G, range_at(0, M(4)));
+	assert_true(plan.exact);
+	assert_int_equal(plan.page_size, M(4));
+}
+
+static void luck_is_never_counted_on(void **state)
+{
+	struct mrplan_plan plan = predict(VG_IOMMU_TRANSLATING, K(4) | M(2), range_at(0, M(1)));
+
+	assert_false(plan.exact);
+	assert_int_equal(plan.page_size, K(4));
+
+	plan = predict(VG_IOMMU_UNKNOWN, SIZES_4K_TO_2G, range_at(0, M(4)));
+	assert_false(plan.exact);
+	assert_int_equal(plan.page_size, getpagesize());
+}
+
+static void mlx5_may_do_better_than_2g(void **state)
+{
+	const struct vg_plan_model model = {
+		vg_driver_page_sizes(vg_driver_find("mlx5"), -K(4), "6.12"),
+		VG_IOMMU_TRANSLATING,
+	};
+	struct vg_plan_range range = range_at(0, G(3));
+	struct mrplan_plan plan;
+
+	range.iova = 0;
+	plan = vg_plan_predict(&model, &range);
+	assert_int_equal(plan.page_size, G(2));
+	assert_false(plan.exact);
+	range.length = G(2);
+	assert_true(vg_plan_predict(&model, &range).exact);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup_teardown(hardware_is_known_by_its_bus_driver, enter_new_tree,
+						remove_tree),
+		cmocka_unit_test_setup_teardown(software_is_known_under_any_name, enter_new_tree,
+						remove_tree),
+		cmocka_unit_test_setup_teardown(the_group_type_gives_the_iommu_mode, enter_new_tree,
+						remove_tree),
+		cmocka_unit_test_setup_teardown(a_subfunction_has_the_iommu_of_its_parent,
+						enter_new_tree, remove_tree),
+		cmocka_unit_test(the_cap_is_not_always_the_truth),
+		cmocka_unit_test(names_are_taken_as_typed),
+		cmocka_unit_test(behind_an_iommu_the_iova_decides),
+		cmocka_unit_test(luck_is_never_counted_on),
+		cmocka_unit_test(mlx5_may_do_better_than_2g),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
