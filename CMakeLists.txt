@@ -14,6 +14,7 @@ pkg_check_modules(IBVERBS REQUIRED IMPORTED_TARGET libibverbs)
 add_subdirectory(libmrplan)
 add_subdirectory(util)
 add_subdirectory(providers/verbguard)
+add_subdirectory(shim)
 add_subdirectory(cli)
 
 if(BUILD_TESTING)

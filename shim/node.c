@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: MIT
+/* How this process becomes a node, and stops being one. */
+#include <fcntl.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include "mover.h"
+#include "objects.h"
+
+struct peer self;
+
+static int file_fd = -1;
+static bool started;
+
+struct startup {
+	sem_t done;
+	int err;
+};
+
+int node_file(void)
+{
+	return file_fd;
+}
+
+/* The folder's own path may be too long for a socket address. */
+struct sockaddr_un node_address(uint32_t id)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	struct node_name name = node_name(id);
+
+	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/thread-self/fd/%d/%s",
+		 folder_fd(), name.socket);
+	return address;
+}
+
+int node_map(int fd, struct vg_node **node)
+{
+	void *map = mmap(NULL, NODE_MAP_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	if (map == MAP_FAILED)
+		return errno;
+	madvise(map, NODE_MAP_SIZE, MADV_DONTFORK);
+	madvise(map, NODE_MAP_SIZE, MADV_DONTDUMP);
+	*node = map;
+	return 0;
+}
+
+/* Storage is reserved before it is touched, so that a full file system means ENOMEM, not SIGBUS. */
+int node_back_table(enum vg_table table, uint32_t size)
+{
+	static const struct {
+		size_t offset, entry_size;
+	} layout[VG_TABLES] = {
+		[VG_TABLE_QP] = { offsetof(struct vg_node, qps), sizeof(struct vg_qp) },
+		[VG_TABLE_SRQ] = { offsetof(struct vg_node, srqs), sizeof(struct vg_srq) },
+		[VG_TABLE_CQ] = { offsetof(struct vg_node, cqs), sizeof(struct vg_cq) },
+		[VG_TABLE_KEY] = { offsetof(struct vg_node, keys), sizeof(struct vg_key) },
+	};
+
+	if (fallocate(file_fd, 0, layout[table].offset, layout[table].entry_size * size))
+		return ENOMEM;
+	for (uint32_t i = atomic_load(&self.node->table_size[table]); i < size; i++) {
+		if (table == VG_TABLE_SRQ)
+			shared_lock_init(&self.node->srqs[i].lock);
+		if (table == VG_TABLE_CQ)
+			shared_lock_init(&self.node->cqs[i].lock);
+	}
+	atomic_store(&self.node->table_size[table], size);
+	return 0;
+}
+
+/* The program gets copies of this descriptor. O_APPEND keeps a stray write off the tables. */
+static int create_file(void)
+{
+	struct node_name name = node_name(self.id);
+	int err;
+
+	node_unlink(self.id);
+	file_fd = openat(folder_fd(), name.file, O_RDWR | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC,
+			 0600);
+	if (file_fd < 0 || ftruncate(file_fd, sizeof(struct vg_node)) ||
+	    fallocate(file_fd, 0, 0, offsetof(struct vg_node, qps)))
+		return errno;
+	err = node_map(file_fd, &self.node);
+	if (err)
+		return err;
+	for (int i = 0; i < VG_GATES; i++)
+		shared_lock_init(&self.node->gates[i]);
+	self.node->serial = self.serial;
+	return 0;
+}
+
+static int set_up(void)
+{
+	int err = fabric_join(&self.id, &self.serial);
+
+	lanes_init();
+	heap_init();
+	if (!err)
+		err = create_file();
+	if (!err)
+		err = progress_init();
+	if (!err)
+		err = peers_start();
+	return err;
+}
+
+/* Setting up happens here because the token belongs to a thread, and only this one lasts. */
+static void *progress_thread(void *arg)
+{
+	struct startup *startup = arg;
+	int err = set_up();
+
+	pthread_setname_np(pthread_self(), "verbguard-shim");
+	startup->err = err;
+	sem_post(&startup->done);
+	if (!err)
+		progress_run();
+	return NULL;
+}
+
+static int start_thread(void)
+{
+	struct startup startup;
+	sigset_t all, old;
+	pthread_t thread;
+	int err;
+
+	sem_init(&startup.done, 0, 0);
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &old);
+	err = pthread_create(&thread, NULL, progress_thread, &startup);
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	if (!err) {
+		while (sem_wait(&startup.done))
+			;
+		err = startup.err;
+		if (err)
+			pthread_join(thread, NULL);
+		else
+			pthread_detach(thread);
+	}
+	sem_destroy(&startup.done);
+	return err;
+}
+
+/* The caller holds the control lock. */
+int node_start(void)
+{
+	int err;
+
+	if (started)
+		return 0;
+	err = folder_attach();
+	if (!err)
+		err = mover_init();
+	if (err)
+		return err;
+
+	err = start_thread();
+	if (err) {
+		shim_say("cannot add this process to the device: %s", strerror(err));
+		if (self.node)
+			munmap(self.node, NODE_MAP_SIZE);
+		node_forget();
+	}
+	started = !err;
+	return err;
+}
+
+void node_exiting(void)
+{
+	if (!started)
+		return;
+	atomic_store(&self.node->exited, 1);
+	node_unlink(self.id);
+}
+
+/* The memory is left as it is: after fork(), the program still holds descriptors that lead there.
+ */
+void node_forget(void)
+{
+	peers_forget();
+	progress_forget();
+	objects_forget();
+	mrs_forget();
+	if (file_fd >= 0)
+		close(file_fd);
+	file_fd = -1;
+	self = (struct peer){};
+	started = false;
+}
