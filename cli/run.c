@@ -11,6 +11,7 @@
 #include "cli/cli.h"
 #include "cli/launch.h"
 #include "providers/verbguard/rules.h"
+#include "util/drivers.h"
 
 #define CONTINUE (-1)
 
@@ -140,6 +141,9 @@ static int check_settings(const struct vg_options *options)
 	if (unknown)
 		return usage_error("--mute: unknown rule '%.*s'; 'verbguard explain' lists them",
 				   length, unknown);
+	if (options->like && !vg_driver_find(options->like))
+		return usage_error("--like: unknown driver '%s'; the known ones are %s",
+				   options->like, vg_driver_names());
 	return can_append(options->json) && can_append(options->log) ? CONTINUE : EXIT_USAGE;
 }
 

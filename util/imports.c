@@ -173,3 +173,13 @@ uint64_t vg_imports_generation(void)
 	dl_iterate_phdr(read_generation, &generation);
 	return generation;
 }
+
+static int match_name(struct dl_phdr_info *info, size_t size, void *name)
+{
+	return strstr(info->dlpi_name, name) != NULL;
+}
+
+bool vg_imports_has_object(const char *name)
+{
+	return dl_iterate_phdr(match_name, (void *)name);
+}

@@ -24,6 +24,9 @@ void vg_imports_walk(vg_import_visitor *visit, void *arg);
 /* Only from a visitor. */
 bool vg_import_rebind(const struct vg_import *import, void *function);
 
+/* Whether the path of a loaded object contains @name. */
+bool vg_imports_has_object(const char *name);
+
 /* Changes whenever an object is loaded. */
 uint64_t vg_imports_generation(void);
 

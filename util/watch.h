@@ -4,6 +4,7 @@
 #define VG_WATCH_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* Whole pages that no longer hold what they held. */
@@ -39,6 +40,9 @@ struct vg_watch {
 /* Neither call allocates. After vg_watch_remove() the callback is not running and never will. */
 void vg_watch_add(struct vg_watch *watch);
 void vg_watch_remove(struct vg_watch *watch);
+
+/* Sets the one function that hears when madvise(MADV_DONTFORK) fails. It runs with no lock held. */
+void vg_watch_on_refused_dontfork(void (*refused)(uintptr_t start, size_t length, void *caller));
 
 /* NULL while every call is seen; otherwise a sentence that says which are not. */
 const char *vg_watch_blind_spot(void);

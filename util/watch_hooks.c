@@ -137,6 +137,13 @@ static void *hook_mmap64(void *address, size_t length, int protection, int flags
 	return map(CALLER, address, length, protection, flags, fd, offset);
 }
 
+static void (*_Atomic refused_dontfork)(uintptr_t start, size_t length, void *caller);
+
+void vg_watch_on_refused_dontfork(void (*refused)(uintptr_t start, size_t length, void *caller))
+{
+	refused_dontfork = refused;
+}
+
 static int hook_madvise(void *address, size_t length, int advice)
 {
 	bool discards = advice == MADV_DONTNEED || advice == ADVICE_DONTNEED_LOCKED;
@@ -144,6 +151,12 @@ static int hook_madvise(void *address, size_t length, int advice)
 		prepare("madvise(MADV_DONTNEED)", CALLER, address, discards ? length : 0);
 	int ret = NEXT(HOOK_MADVISE, madvise)(address, length, advice);
 
+	if (ret && advice == MADV_DONTFORK && refused_dontfork) {
+		int error = errno;
+
+		refused_dontfork((uintptr_t)address, length, CALLER);
+		errno = error;
+	}
 	/* Shared memory keeps its pages. */
 	if (!ret && discards && release.unmap.private_memory)
 		vg_watch_notify(&release.unmap, release.serial);

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* Registration: every way to get or change a key is put in one form. */
+#ifndef VG_MR_H
+#define VG_MR_H
+
+#include "providers/verbguard/keys.h"
+#include "providers/verbguard/report.h"
+
+enum vg_mr_kind {
+	VG_MR_HOST,
+	VG_MR_DMABUF,
+	VG_MR_DEVICE_MEMORY,
+	VG_MR_NULL,
+	/* Its range and access are not known. */
+	VG_MR_IMPORTED,
+};
+
+struct vg_registration {
+	const char *call;
+	void *site;
+	struct vg_context *context;
+	enum vg_mr_kind kind;
+	uint32_t pd_handle;
+	/* For a dmabuf, the offset in it. */
+	void *addr;
+	uint64_t iova;
+	uint64_t length;
+	unsigned int access;
+};
+
+static inline struct vg_call vg_registration_call(const struct vg_registration *registration)
+{
+	return (struct vg_call){ registration->call, registration->context, registration->site };
+}
+
+void vg_mr_forget_all(struct vg_context *context);
+
+/* mr_refused.c: names the cause of a registration that the vendor refused with @error. */
+void vg_mr_explain_refusal(const struct vg_registration *registration, int error);
+
+/* mr_in_use.c: looks for sends that can still run and name an MR that is being deregistered. */
+void vg_mr_check_unused(const struct vg_call *call, const struct vg_mr *mr);
+
+/* check_keys.c */
+void vg_finding_print_mr(struct vg_finding *finding, const struct vg_mr_info *mr);
+
+#endif

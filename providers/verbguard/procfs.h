@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/* What /proc says of this process. Only for explaining a failure: every call reads files. */
+#ifndef VG_PROCFS_H
+#define VG_PROCFS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+uint64_t vg_proc_pinned_bytes(void);
+
+/* As the kernel judges it for pinning: root of a user namespace does not have it. */
+bool vg_proc_has_ipc_lock(void);
+
+/* 0 if it cannot be read. */
+uint64_t vg_proc_max_map_count(void);
+
+/* Whether the program has a thread besides this one. The shim's own does not count. */
+bool vg_proc_has_other_threads(void);
+
+/* The first address of a range with each fault; the range's end where there is none. */
+struct vg_range_faults {
+	uintptr_t unmapped;
+	uintptr_t inaccessible;
+	uintptr_t read_only;
+	/* In the whole process. */
+	uint64_t mappings;
+};
+
+bool vg_proc_range_faults(uintptr_t start, uintptr_t end, struct vg_range_faults *faults);
+
+#endif

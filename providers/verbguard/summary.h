@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* This process's tally, and the summary that is written from it at exit. */
+#ifndef VG_SUMMARY_H
+#define VG_SUMMARY_H
+
+#include "util/tally.h"
+
+/* Valid once vg_summary_start() has succeeded, and at the same address from then on. */
+extern struct vg_tally *vg_tally;
+
+/* From now on this process gets a summary. False if there is no memory for the tally. */
+bool vg_summary_start(void);
+
+/* Starts the summary of a forked child that has none yet, and says whether it did. */
+bool vg_summary_restart(void);
+
+bool vg_summary_wanted(void);
+void vg_summary_flag(enum vg_tally_flag flag);
+void vg_summary_add_device(const char *name);
+void vg_summary_add_mr(void);
+struct vg_tally_line *vg_summary_next_line(void);
+void vg_summary_write(void);
+
+#endif
