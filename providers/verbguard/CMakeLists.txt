@@ -22,6 +22,9 @@ add_library(verbguard SHARED
   mr_refused.c
   op_table.c
   plan.c
+  plan_report.c
+  plan_totals.c
+  plan_trace.c
   poll.c
   portable.c
   post_recv.c
@@ -38,6 +41,7 @@ add_library(verbguard SHARED
   srq.c
   summary.c
   symbols.c
+  verbguarddv.c
   wc_error.c
   wr.c)
 set_target_properties(verbguard PROPERTIES

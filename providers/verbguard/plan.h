@@ -3,22 +3,43 @@
 #ifndef VG_PLAN_H
 #define VG_PLAN_H
 
+#include <stdatomic.h>
+
+#include "providers/verbguard/plan_predict.h"
 #include "util/record.h"
 
 struct vg_context;
 struct vg_mr;
 struct vg_registration;
 
+/* What a device's MRs are planned for. */
+struct vg_plan_target {
+	struct vg_plan_model model;
+	/* Each is NULL if there is none, or it is not in the table. */
+	const struct vg_driver *driver;
+	const struct vg_driver *like;
+	uint64_t page_size_cap;
+	bool shim;
+};
+
 /* Part of struct vg_context; zero when the device is opened. */
 struct vg_plan_device {
-	char unused;
+	/* The thread that claims the target stores it, and then says that it is known. */
+	atomic_bool claimed;
+	atomic_bool known;
+	struct vg_plan_target target;
 };
 
 /* Part of struct vg_mr. */
 struct vg_plan {
-	uint32_t page_shift;
+	/* 0 if no size is known to fit. */
+	uint64_t page_size;
 	uint64_t block_count;
+	/* Which process counted it in its totals. */
+	unsigned int generation;
+	bool planned;
 	bool exact;
+	bool like;
 };
 
 /* Around the vendor's call. The second comes only after success, before the MR is in the table. */

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "providers/verbguard/plan_advice.h"
 
+#include <unistd.h>
+
 #include "providers/verbguard/plan_huge.h"
 #include "util/hugepages.h"
 
-/* Below these, the entries that could be saved are not worth a message. */
-#define LARGE_MR (8 << 20)
+/* How many times too many entries are worth a message. */
 #define FAR_MORE 16
 
 /* The device's largest size that a transparent huge page is enough for. */
@@ -31,43 +32,42 @@ static void blame_base_pages(struct vg_plan_advice *advice, const char *where)
 }
 
 /* If the aligned middle alone would do well, the fault is in an end. */
-static void blame_memory(const struct vg_plan_model *model, const struct vg_plan_range *range,
-			 const struct mrplan_plan *plan, struct vg_plan_advice *advice)
+static bool blame_memory(const struct vg_plan_model *model, const struct vg_plan_range *range,
+			 struct vg_plan_advice *advice)
 {
 	struct vg_plan_range inner = vg_plan_inner_range(range, vg_huge_page_size());
-	struct mrplan_plan inner_plan = *plan;
+	struct mrplan_plan whole = vg_plan_predict(model, range), middle;
 
-	if (!inner.length)
-		inner = *range;
-	if (inner.length != range->length)
-		inner_plan = vg_plan_predict(model, &inner);
-	if (inner_plan.page_size < advice->page_size) {
-		blame_base_pages(advice, limit_address(&inner, &inner_plan));
-	} else if (limit_address(range, plan) < inner.addr) {
+	if (whole.source == MRPLAN_SOURCE_HOST_PAGE || whole.page_size >= advice->page_size ||
+	    !inner.length)
+		return false;
+	middle = vg_plan_predict(model, &inner);
+	if (middle.page_size < advice->page_size) {
+		blame_base_pages(advice, limit_address(&inner, &middle));
+	} else if (inner.addr != range->addr && limit_address(range, &whole) <= inner.addr) {
 		advice->cause = VG_SMALL_HEAD;
 	} else {
 		advice->cause = VG_SMALL_TAIL;
 		advice->where = inner.addr + inner.length;
 	}
+	return true;
 }
 
 bool vg_plan_advise(const struct vg_plan_model *model, const struct vg_plan_range *range,
-		    const struct mrplan_plan *plan, struct vg_plan_advice *advice)
+		    uint64_t block_count, struct vg_plan_advice *advice)
 {
-	if (range->length < LARGE_MR || range->length < vg_huge_page_size() ||
-	    plan->source == MRPLAN_SOURCE_HOST_PAGE || model->iommu == VG_IOMMU_UNKNOWN)
-		return false;
 	advice->where = range->addr;
 	advice->page_size = reachable_size(model->sizes.certain);
 	advice->block_count = mrplan_block_count(range->iova, range->length, advice->page_size);
-	if (!advice->page_size || plan->block_count / FAR_MORE < advice->block_count)
+	if (!advice->page_size || block_count / FAR_MORE < advice->block_count ||
+	    model->iommu == VG_IOMMU_UNKNOWN)
 		return false;
 
-	if (model->iommu == VG_IOMMU_TRANSLATING)
+	if (model->iommu == VG_IOMMU_TRANSLATING) {
 		advice->cause = VG_SMALL_IOMMU;
-	else if ((range->iova - (uintptr_t)range->addr) % advice->page_size)
-		advice->cause = VG_SMALL_IOVA;
-	else
-		blame_memory(model, range, plan, advice);
-	return true;
+		return range->iova % advice->page_size >= (uint64_t)getpagesize();
+	}
+	advice->cause = VG_SMALL_IOVA;
+	return (range->iova - (uintptr_t)range->addr) % advice->page_size ||
+	       blame_memory(model, range, advice);
 }

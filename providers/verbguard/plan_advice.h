@@ -25,8 +25,8 @@ struct vg_plan_advice {
 	uint64_t block_count;
 };
 
-/* False if the MR is small, is paged well enough, or too little is known of it. */
+/* False if block_count is good enough for the range, or too little is known of its memory. */
 bool vg_plan_advise(const struct vg_plan_model *model, const struct vg_plan_range *range,
-		    const struct mrplan_plan *plan, struct vg_plan_advice *advice);
+		    uint64_t block_count, struct vg_plan_advice *advice);
 
 #endif

@@ -155,7 +155,7 @@ static void selection_agrees_with_oracle(void **state)
 	uint64_t seed = 1, sizes_seen = 0;
 
 	for (int i = 0; i < LAYOUTS; i++) {
-		uint64_t table[MAX_UNITS];
+		uint64_t table[MAX_UNITS] = {};
 		struct layout layout;
 		struct mrplan_plan plan;
 

@@ -13,3 +13,15 @@ verbguard_test(plan-iommu-agrees LABELS guest slow COMMAND ${here}/iommu-agrees.
 set_tests_properties(plan-build-module.host PROPERTIES FIXTURES_SETUP plan-module)
 set_property(TEST plan-kernel-agrees.rxe0 plan-iommu-agrees.host APPEND PROPERTY FIXTURES_REQUIRED plan-module)
 set_property(TEST plan-iommu-agrees.host PROPERTY RESOURCE_LOCK guest)
+
+verbguard_test_program(plan-register register.c)
+target_link_libraries(plan-register PRIVATE verbguard PkgConfig::IBVERBS)
+add_library(plan-shim-spy MODULE shim-spy.c)
+set_target_properties(plan-shim-spy PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+target_include_directories(plan-shim-spy PRIVATE ${IBVERBS_INCLUDE_DIRS})
+
+verbguard_test(plan-huge-pages ON shim COMMAND ${here}/huge-pages.sh)
+verbguard_test(plan-huge-pages ON rxe0 LABELS slow COMMAND ${here}/huge-pages.sh)
+verbguard_test(plan-shim-agrees ON shim COMMAND ${here}/shim-agrees.sh)
+verbguard_test(plan-small-pages ON shim rxe0 COMMAND ${here}/small-pages.sh)
+verbguard_test(plan-trace ON rxe0 siw0 COMMAND ${here}/trace.sh)

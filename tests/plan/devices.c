@@ -162,7 +162,7 @@ static void behind_an_iommu_the_iova_decides(void **state)
 
 	assert_true(plan.exact);
 	assert_int_equal(plan.page_size, getpagesize());
-	assert_true(vg_plan_advise(&model, &shifted, &plan, &advice));
+	assert_true(vg_plan_advise(&model, &shifted, plan.block_count, &advice));
 	assert_int_equal(advice.cause, VG_SMALL_IOMMU);
 
 	plan = predict(VG_IOMMU_TRANSLATING, SIZES_4K_TO_2G, range_at(0, M(4)));
