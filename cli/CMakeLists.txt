@@ -1,5 +1,11 @@
 # SPDX-License-Identifier: MIT
+pkg_check_modules(LIBNL REQUIRED IMPORTED_TARGET libnl-3.0)
+
 add_executable(verbguard-cli
+  doctor.c
+  doctor_devices.c
+  doctor_host.c
+  doctor_trial.c
   draw.c
   explain.c
   launch.c
@@ -13,7 +19,7 @@ add_executable(verbguard-cli
   segments.c
   tallies.c)
 set_target_properties(verbguard-cli PROPERTIES OUTPUT_NAME verbguard)
-target_link_libraries(verbguard-cli PRIVATE mrplan vg_rules vg_util)
+target_link_libraries(verbguard-cli PRIVATE mrplan vg_rules vg_util PkgConfig::IBVERBS PkgConfig::LIBNL)
 
 file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(verbguard-cli PRIVATE

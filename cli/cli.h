@@ -11,6 +11,7 @@ int cmd_run(int argc, char **argv);
 int cmd_plan(int argc, char **argv);
 int cmd_map(int argc, char **argv);
 int cmd_explain(int argc, char **argv);
+int cmd_doctor(int argc, char **argv);
 
 /* Prints "verbguard COMMAND: message" on stderr, and returns EXIT_USAGE. */
 int usage_error(const char *format, ...) VG_PRINTF(1, 2);

@@ -16,6 +16,7 @@ static const struct command {
 	{ "plan", cmd_plan, "choose the page size for a scatter list, as the kernel does" },
 	{ "map", cmd_map, "map a scatter list at a fixed page size" },
 	{ "explain", cmd_explain, "list the rules, or explain one" },
+	{ "doctor", cmd_doctor, "check this machine's devices and settings" },
 };
 
 static const char *command_name;

@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: MIT
 # `verbguard map`. It reads segments as `plan` does, so plan.sh has the many spellings.
 set -u
-# shellcheck source=tests/cli/segments.bash
-. "$(dirname "$0")/segments.bash"
+# shellcheck source=tests/cli/checks.bash
+. "$(dirname "$0")/checks.bash"
 exec </dev/null
 
 gives 0 '.segments_mapped == 1 and .segment_count == 1 and .stop == "end" and .page_count == 16 and

@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: MIT
 # `verbguard plan`: its answers, its picture, and input as people type it.
 set -u
-# shellcheck source=tests/cli/segments.bash
-. "$(dirname "$0")/segments.bash"
+# shellcheck source=tests/cli/checks.bash
+. "$(dirname "$0")/checks.bash"
 exec </dev/null
 
 mr=(plan --iova 0x7f0000000000 --length 32K)

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash
-# What the tests of `plan` and `map` share. Each check runs the command once, and counts a failure.
+# For the tests of plan, map and doctor. Each check runs the command once, and counts a failure.
 failures=0
 
 mismatch() {
