@@ -16,6 +16,8 @@ add_subdirectory(util)
 add_subdirectory(providers/verbguard)
 add_subdirectory(shim)
 add_subdirectory(cli)
+include(cmake/Install.cmake)
+add_subdirectory(man)
 
 if(BUILD_TESTING)
   add_subdirectory(tests)

@@ -1,0 +1,64 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+# Bash completion for verbguard. Options, rules and drivers are asked of the command itself.
+
+_verbguard_offer() {
+	mapfile -t COMPREPLY < <(compgen -P "${2:-}" -W "$1" -- "${cur#"${2:-}"}")
+}
+
+_verbguard_options() {
+	_verbguard_offer "$("$program" "$1" --help | grep -oE -- '--[a-z][a-z-]+' | sort -u) --help"
+}
+
+_verbguard_rules() {
+	_verbguard_offer "$("$program" explain | cut -d' ' -f1)" "${cur%"${cur##*,}"}"
+}
+
+# Where COMMAND starts in `verbguard run [OPTION...] COMMAND...`.
+_verbguard_command_index() {
+	local i
+	for ((i = 2; i < COMP_CWORD; i++)); do
+		case ${COMP_WORDS[i]} in
+		--) i=$((i + 1)) && break ;;
+		--trace-mr | --huge-pages | --no-checks) ;;
+		-*) if [[ ${COMP_WORDS[i + 1]} == = ]]; then i=$((i + 2)); else i=$((i + 1)); fi ;;
+		*) break ;;
+		esac
+	done
+	echo "$i"
+}
+
+_verbguard_run() {
+	local index
+	index=$(_verbguard_command_index)
+	if ((index < COMP_CWORD)) || [[ $index == "$COMP_CWORD" && $cur != -* ]]; then
+		_command_offset "$index"
+		return
+	fi
+	case $prev in
+	--device) _verbguard_offer 'auto host shim' ;;
+	--on-error) _verbguard_offer 'report refuse abort' ;;
+	--like) _verbguard_offer "$("$program" run --like '?' true 2>&1 | sed 's/.*: //; s/,//g')" ;;
+	--mute) _verbguard_rules ;;
+	--json | --log) _filedir ;;
+	--error-exitcode) ;;
+	*) _verbguard_options run ;;
+	esac
+}
+
+_verbguard() {
+	# shellcheck disable=SC2034 # _init_completion sets all of them.
+	local program=$1 cur prev words cword split
+	_init_completion -s || return
+	if ((cword == 1)); then
+		_verbguard_offer 'run plan map explain doctor --help --version'
+		return
+	fi
+	case ${words[1]} in
+	run) _verbguard_run ;;
+	explain) _verbguard_rules ;;
+	*) [[ $cur != -* ]] || _verbguard_options "${words[1]}" ;;
+	esac
+}
+
+complete -F _verbguard verbguard
