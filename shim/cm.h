@@ -69,7 +69,10 @@ struct cm_id {
 	uint8_t initiator_depth;
 	uint8_t retry_count;
 	uint8_t rnr_retry_count;
-	struct timer timewait;
+	/* The request, while nothing listens for it yet. */
+	struct rdma_ucm_conn_param request;
+	uint64_t request_deadline;
+	struct timer timer;
 };
 
 /* As in struct command, the buffers are the parser's own. `id` is the one that the request names.

@@ -160,7 +160,7 @@ void cm_unbind(struct cm_id *id)
 		id->port->node = 0;
 }
 
-/* The backlog is not kept to: the kernel makes those beyond it wait, and so does the queue. */
+/* The backlog is not enforced. */
 int cm_listen(struct cm_command *cmd)
 {
 	struct sockaddr_in6 any = { .sin6_family = AF_INET };

@@ -12,6 +12,8 @@
 
 #define MOST_RETRIES 7
 #define TIMEWAIT SEC
+#define LISTENER_PATIENCE SEC
+#define LISTENER_PAUSE (5 * MSEC)
 
 static bool is_datagram(const struct cm_id *id)
 {
@@ -46,7 +48,9 @@ static bool tell(struct cm_id *id, enum vg_message_type type, uint32_t reason,
 	struct vg_message message = {
 		.type = type,
 		.from_id = id->name,
-		.to_id = id->state == CM_REQUEST_SENT ? 0 : id->remote.name,
+		.to_id = type == VG_MESSAGE_REJECT && id->state == CM_REQUEST_SENT ?
+				 0 :
+				 id->remote.name,
 		.reason = reason,
 		.qp_type = id->qp_type,
 		.src = id->src,
@@ -109,17 +113,42 @@ static void rejected_for(struct cm_id *id, uint32_t reason)
 	rejected(id, &(struct vg_message){ .type = VG_MESSAGE_REJECT, .reason = reason });
 }
 
+static void timewait_over(struct timer *timer)
+{
+	cm_report(container_of(timer, struct cm_id, timer), CM_EVENT_TIMEWAIT_EXIT, 0, NULL);
+}
+
 static void disconnected(struct cm_id *id)
 {
 	id->state = CM_CLOSED;
 	cm_report(id, CM_EVENT_DISCONNECTED, 0, NULL);
-	timer_set(&id->timewait, clock_now() + TIMEWAIT);
+	id->timer.expired = timewait_over;
+	timer_set(&id->timer, clock_now() + TIMEWAIT);
 }
 
 static void established(struct cm_id *id)
 {
 	id->state = CM_ESTABLISHED;
 	cm_report(id, CM_EVENT_ESTABLISHED, 0, NULL);
+}
+
+/*
+ * Programs such as perftest tell the client to connect just before the server listens, and count
+ * on the time that a real fabric takes. So a request waits a little for its listener.
+ */
+static void seek_listener(struct timer *timer)
+{
+	struct cm_id *id = container_of(timer, struct cm_id, timer);
+	uint64_t now = clock_now();
+
+	if (id->state != CM_REQUEST_SENT ||
+	    (cm_find_listener(id) && tell(id, VG_MESSAGE_REQUEST, 0, &id->request)))
+		return;
+	memset(&id->remote, 0, sizeof(id->remote));
+	if (now < id->request_deadline)
+		timer_set(timer, now + LISTENER_PAUSE);
+	else
+		rejected_for(id, REJECT_NO_SERVICE);
 }
 
 int cm_connect(struct cm_command *cmd)
@@ -131,10 +160,11 @@ int cm_connect(struct cm_command *cmd)
 	    param->private_data_len > private_room(id, VG_MESSAGE_REQUEST))
 		return EINVAL;
 	id->retry_count = min_u64(param->retry_count, MOST_RETRIES);
-	if (cm_find_listener(id) && tell(id, VG_MESSAGE_REQUEST, 0, param))
-		id->state = CM_REQUEST_SENT;
-	else
-		rejected_for(id, REJECT_NO_SERVICE);
+	id->state = CM_REQUEST_SENT;
+	id->request = *param;
+	id->request_deadline = clock_now() + LISTENER_PATIENCE;
+	id->timer.expired = seek_listener;
+	seek_listener(&id->timer);
 	return 0;
 }
 

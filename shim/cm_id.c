@@ -10,11 +10,6 @@
 
 static uint32_t ids_created;
 
-static void timewait_over(struct timer *timer)
-{
-	cm_report(container_of(timer, struct cm_id, timewait), CM_EVENT_TIMEWAIT_EXIT, 0, NULL);
-}
-
 struct cm_id *cm_id_new(struct event_queue *channel, uint16_t port_space, uint8_t qp_type)
 {
 	struct cm_id *id = object_new(OBJECT_CM_ID, NULL, sizeof(*id));
@@ -27,7 +22,6 @@ struct cm_id *cm_id_new(struct event_queue *channel, uint16_t port_space, uint8_
 	id->qp_type = qp_type;
 	id->ack_timeout = DEFAULT_ACK_TIMEOUT;
 	id->qkey = DEFAULT_QKEY;
-	id->timewait.expired = timewait_over;
 	object_publish(OBJECT_CM_ID, &id->object);
 	return id;
 }
@@ -36,7 +30,7 @@ static void destroy_one(struct cm_id *id)
 {
 	cm_hang_up(id);
 	cm_unbind(id);
-	timer_cancel(&id->timewait);
+	timer_cancel(&id->timer);
 	events_withdraw(id->channel, &id->reported, NULL);
 	object_remove(OBJECT_CM_ID, &id->object);
 	free(id);

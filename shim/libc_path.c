@@ -8,10 +8,13 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "node.h"
+
 #define REDIRECT_SIZE 256
 
 /* What the device's nodes look like: a character device that every user may open. */
 #define STAND_IN "/dev/null"
+#define DEVICE_MODE (S_IFCHR | 0666)
 
 /* What programs that were built against glibc before 2.33 call. */
 int __xstat(int version, const char *path, struct stat *st);
@@ -30,6 +33,7 @@ DECLARE_NEXT(openat64)
 DECLARE_NEXT(opendir)
 DECLARE_NEXT(stat)
 DECLARE_NEXT(stat64)
+DECLARE_NEXT(statx)
 
 typedef int open_device_fn(void);
 
@@ -149,21 +153,38 @@ int stat64(const char *path, struct stat64 *st)
 	return redirect(&path, buffer) ? next_stat64()(path, st) : -1;
 }
 
-static bool is_device(int fd)
+int statx(int dir_fd, const char *path, int flags, unsigned int mask, struct statx *st)
+{
+	char buffer[REDIRECT_SIZE];
+
+	return redirect(&path, buffer) ? next_statx()(dir_fd, path, flags, mask, st) : -1;
+}
+
+/* A copy of a command descriptor counts too, so that ibv_import_device() fails as it does on rxe.
+ */
+static bool is_device(int fd, dev_t file_system, ino64_t inode)
 {
 	struct file *file = file_find(fd);
 
-	return file && file->ops->write;
+	return file ? file->ops->write != NULL : node_is_file(file_system, inode);
 }
 
 int fstat(int fd, struct stat *st)
 {
-	return is_device(fd) ? next_stat()(STAND_IN, st) : next_fstat()(fd, st);
+	int result = next_fstat()(fd, st);
+
+	if (!result && is_device(fd, st->st_dev, st->st_ino))
+		st->st_mode = DEVICE_MODE;
+	return result;
 }
 
 int fstat64(int fd, struct stat64 *st)
 {
-	return is_device(fd) ? next_stat64()(STAND_IN, st) : next_fstat64()(fd, st);
+	int result = next_fstat64()(fd, st);
+
+	if (!result && is_device(fd, st->st_dev, st->st_ino))
+		st->st_mode = DEVICE_MODE;
+	return result;
 }
 
 int __xstat(int version, const char *path, struct stat *st)

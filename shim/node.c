@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "mover.h"
 #include "objects.h"
@@ -13,7 +14,8 @@
 struct peer self;
 
 static int file_fd = -1;
-static bool started;
+static struct stat file_stat;
+static atomic_bool started;
 
 struct startup {
 	sem_t done;
@@ -23,6 +25,11 @@ struct startup {
 int node_file(void)
 {
 	return file_fd;
+}
+
+bool node_is_file(uint64_t file_system, uint64_t inode)
+{
+	return started && file_stat.st_dev == file_system && file_stat.st_ino == inode;
 }
 
 /* The folder's own path may be too long for a socket address. */
@@ -81,7 +88,8 @@ static int create_file(void)
 	node_unlink(self.id);
 	file_fd = openat(folder_fd(), name.file, O_RDWR | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC,
 			 0600);
-	if (file_fd < 0 || ftruncate(file_fd, sizeof(struct vg_node)) ||
+	if (file_fd < 0 || fstat(file_fd, &file_stat) ||
+	    ftruncate(file_fd, sizeof(struct vg_node)) ||
 	    fallocate(file_fd, 0, 0, offsetof(struct vg_node, qps)))
 		return errno;
 	err = node_map(file_fd, &self.node);

@@ -32,6 +32,7 @@ struct peer {
 extern struct peer self;
 int node_start(void);
 int node_file(void);
+bool node_is_file(uint64_t file_system, uint64_t inode);
 int node_map(int fd, struct vg_node **node);
 struct sockaddr_un node_address(uint32_t id);
 int node_back_table(enum vg_table table, uint32_t size);
