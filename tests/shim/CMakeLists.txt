@@ -1,0 +1,38 @@
+# SPDX-License-Identifier: MIT
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+set(sandbox ${here}/sandbox)
+set(unchecked verbguard run --device shim --no-checks --)
+set(checked verbguard run --device shim --error-exitcode 1 --)
+
+add_library(shim_rig STATIC rig.c cm_rig.c)
+target_link_libraries(shim_rig PUBLIC PkgConfig::CMOCKA PkgConfig::IBVERBS PkgConfig::RDMACM)
+
+foreach(name connections faults kill memory mesh objects processes sequence transfers)
+  verbguard_test_program(shim-${name} ${name}.c)
+  target_link_libraries(shim-${name} PRIVATE shim_rig)
+  set(${name} $<TARGET_FILE:shim-${name}>)
+endforeach()
+
+# The same programs on the kernel's rxe, which is the reference.
+foreach(name connections faults objects transfers)
+  verbguard_test(verbs-${name} ON rxe0 COMMAND ${${name}})
+endforeach()
+verbguard_test(verbs-sequence ON rxe0 COMMAND ${here}/sequence.sh ${sequence})
+
+# Those that break rules on purpose run without the layer.
+foreach(name connections transfers)
+  verbguard_test(verbs-${name} ON shim COMMAND ${sandbox} ${checked} ${${name}})
+endforeach()
+foreach(name faults objects)
+  verbguard_test(verbs-${name} ON shim COMMAND ${sandbox} ${unchecked} ${${name}})
+endforeach()
+foreach(name kill mesh)
+  verbguard_test(shim-${name} ON shim COMMAND ${sandbox} ${checked} ${${name}})
+endforeach()
+verbguard_test(shim-processes ON shim COMMAND ${sandbox} ${unchecked} ${processes})
+verbguard_test(shim-memory ON shim
+  COMMAND env VERBGUARD_OPTIONS=shim-entries=1024:shim-memlock=1 ${sandbox} ${unchecked} ${memory})
+
+verbguard_test(shim-folder ON shim COMMAND ${sandbox} ${here}/folder.sh)
+verbguard_test(shim-examples ON shim COMMAND ${sandbox} ${here}/examples.sh)
+verbguard_test(shim-perftest ON shim LABELS slow COMMAND ${sandbox} ${here}/perftest.sh)

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: MIT
+#include "cm_rig.h"
+
+struct sockaddr_in device_address(in_port_t port)
+{
+	struct sockaddr_in address = { .sin_family = AF_INET, .sin_port = port };
+	struct ibv_context *context = open_device();
+	union ibv_gid gid;
+
+	assert_int_equal(ibv_query_gid(context, 1, GID_INDEX, &gid), 0);
+	memcpy(&address.sin_addr, &gid.raw[12], sizeof(address.sin_addr));
+	ibv_close_device(context);
+	return address;
+}
+
+struct rdma_cm_event *next_cm_event(struct rdma_event_channel *channel,
+				    enum rdma_cm_event_type type)
+{
+	struct rdma_cm_event *event;
+
+	assert_true(readable(channel->fd, PATIENCE_MS));
+	assert_int_equal(rdma_get_cm_event(channel, &event), 0);
+	assert_string_equal(rdma_event_str(event->event), rdma_event_str(type));
+	return event;
+}
+
+int expect_cm_event(struct rdma_event_channel *channel, enum rdma_cm_event_type type)
+{
+	struct rdma_cm_event *event = next_cm_event(channel, type);
+	int status = event->status;
+
+	rdma_ack_cm_event(event);
+	return status;
+}
+
+struct rdma_cm_id *start_listening(struct rdma_event_channel *channel)
+{
+	struct sockaddr_in address = device_address(0);
+	struct rdma_cm_id *id;
+
+	assert_int_equal(rdma_create_id(channel, &id, NULL, RDMA_PS_TCP), 0);
+	assert_int_equal(rdma_bind_addr(id, (struct sockaddr *)&address), 0);
+	assert_int_equal(rdma_listen(id, 1024), 0);
+	assert_int_not_equal(rdma_get_src_port(id), 0);
+	return id;
+}
+
+struct rdma_cm_id *resolve(struct rdma_event_channel *channel, in_port_t port)
+{
+	struct sockaddr_in address = device_address(port);
+	struct rdma_cm_id *id;
+
+	assert_int_equal(rdma_create_id(channel, &id, NULL, RDMA_PS_TCP), 0);
+	assert_int_equal(rdma_resolve_addr(id, NULL, (struct sockaddr *)&address, PATIENCE_MS), 0);
+	if (channel)
+		expect_cm_event(channel, RDMA_CM_EVENT_ADDR_RESOLVED);
+	assert_int_equal(rdma_resolve_route(id, PATIENCE_MS), 0);
+	if (channel)
+		expect_cm_event(channel, RDMA_CM_EVENT_ROUTE_RESOLVED);
+	return id;
+}
+
+void give_qp(struct rdma_cm_id *id)
+{
+	struct ibv_qp_init_attr init = {
+		.cap = { QUEUE_DEPTH, QUEUE_DEPTH, 1, 1, 0 },
+		.qp_type = IBV_QPT_RC,
+		.sq_sig_all = 1,
+	};
+
+	assert_int_equal(rdma_create_qp(id, NULL, &init), 0);
+}
+
+void drop_id(struct rdma_cm_id *id)
+{
+	if (id->qp)
+		rdma_destroy_qp(id);
+	assert_int_equal(rdma_destroy_id(id), 0);
+}

@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: MIT
+# The examples of rdma-core and libfabric run on the shim.
+set -uo pipefail
+# shellcheck source=tests/shim/tools.bash
+. "$(dirname "$0")/tools.bash"
+
+alone ibv_devinfo -v
+grep -q 'PORT_ACTIVE' client.log || failures=$((failures + 1))
+for kind in rc uc ud srq; do
+	pair ibv_${kind}_pingpong -g 0 -n 100 -c
+	! grep 'invalid data' server.log || failures=$((failures + 1))
+done
+pair ibv_rc_pingpong -g 1 -n 100 -c -e
+pair ibv_rc_pingpong -g 1 -n 100 -c -N
+both cm rping -s -a 127.0.0.1 -p PORT -C 100 -V -- rping -c -a 127.0.0.1 -p PORT -C 100 -V
+both cm ucmatose -p PORT -c 8 -- ucmatose -p PORT -c 8 -s 127.0.0.1
+both cm ucmatose -p PORT -m -- ucmatose -p PORT -m -s 127.0.0.1
+both cm udaddy -- udaddy -s 127.0.0.1
+both cm rdma_server -p PORT -- rdma_client -p PORT -s 127.0.0.1
+both tcp fi_pingpong -p verbs -e msg -c -B PORT -- fi_pingpong -p verbs -e msg -c -P PORT 127.0.0.1
+finish

@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: MIT
+/* One side of a busy connection is killed, again and again, and the other has to carry on. */
+#include <dirent.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
+
+#include "cm_rig.h"
+
+#include <rdma/rdma_verbs.h>
+
+#define ROUNDS 200
+#define RECEIVES 32
+#define SLOT_SIZE 16384
+
+/* Each side keeps one request of its own going, and all its receives posted. */
+struct side {
+	struct rdma_cm_id *id;
+	struct ibv_mr *mr;
+	struct address remote;
+	uint64_t random;
+	uint64_t receives_posted, receives_done;
+	bool sending, failed;
+};
+
+static _Alignas(uint64_t) uint8_t buffer[2 * SLOT_SIZE];
+
+static void post_next_receive(struct side *side)
+{
+	void *number = (void *)(uintptr_t)side->receives_posted++;
+
+	assert_int_equal(rdma_post_recv(side->id, number, buffer, SLOT_SIZE, side->mr), 0);
+}
+
+static void prepare(struct side *side, struct rdma_cm_id *id, struct address *own)
+{
+	side->id = id;
+	give_qp(id);
+	side->mr = ibv_reg_mr(id->pd, buffer, sizeof(buffer), ALL_ACCESS);
+	assert_non_null(side->mr);
+	*own = (struct address){ .rkey = side->mr->rkey, .addr = (uintptr_t)buffer + SLOT_SIZE };
+	for (int i = 0; i < RECEIVES; i++)
+		post_next_receive(side);
+}
+
+static void post_next_request(struct side *side)
+{
+	static const enum ibv_wr_opcode opcodes[] = { IBV_WR_SEND, IBV_WR_SEND, IBV_WR_RDMA_WRITE,
+						      IBV_WR_RDMA_READ,
+						      IBV_WR_ATOMIC_FETCH_AND_ADD };
+	uint32_t length = 8 << next_random(&side->random) % 12;
+	struct ibv_sge sge = { (uintptr_t)buffer + SLOT_SIZE, length, side->mr->lkey };
+	struct ibv_send_wr wr = { .sg_list = &sge, .num_sge = 1 }, *bad;
+
+	wr.opcode = opcodes[next_random(&side->random) % ARRAY_SIZE(opcodes)];
+	wr.wr.rdma.remote_addr = side->remote.addr;
+	wr.wr.rdma.rkey = side->remote.rkey;
+	if (wr.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD) {
+		sge.length = 8;
+		wr.wr.atomic.rkey = side->remote.rkey;
+	}
+	assert_int_equal(ibv_post_send(side->id->qp, &wr, &bad), 0);
+	side->sending = true;
+}
+
+/* Every receive must complete once and in order, wherever its sender was cut off. */
+static void step(struct side *side, bool may_send)
+{
+	struct ibv_wc wc;
+
+	if (may_send && !side->sending && !side->failed)
+		post_next_request(side);
+	if (ibv_poll_cq(side->id->send_cq, 1, &wc) == 1) {
+		side->sending = false;
+		side->failed |= wc.status != IBV_WC_SUCCESS;
+	}
+	while (ibv_poll_cq(side->id->recv_cq, 1, &wc) == 1) {
+		assert_int_equal(wc.wr_id, side->receives_done++);
+		side->failed |= wc.status != IBV_WC_SUCCESS;
+		if (!side->failed)
+			post_next_receive(side);
+	}
+}
+
+static struct rdma_conn_param terms(const struct address *own)
+{
+	return (struct rdma_conn_param){ own, sizeof(*own),	1,
+					 1,   .retry_count = 7, .rnr_retry_count = 7 };
+}
+
+static void victim(int link, uint64_t seed)
+{
+	struct side side = { .random = seed };
+	struct rdma_conn_param param;
+	struct address own;
+	in_port_t port;
+
+	receive_all(link, &port, sizeof(port));
+	prepare(&side, resolve(NULL, port), &own);
+	param = terms(&own);
+	assert_int_equal(rdma_connect(side.id, &param), 0);
+	memcpy(&side.remote, side.id->event->param.conn.private_data, sizeof(side.remote));
+	for (;;)
+		step(&side, true);
+}
+
+/* A fresh program, since librdmacm in a forked child would use the parent's context. */
+static void start_victim(int link, void *round)
+{
+	char seed[24];
+
+	snprintf(seed, sizeof(seed), "%llu", (unsigned long long)*(uint64_t *)round);
+	dup2(link, STDIN_FILENO);
+	execl("/proc/self/exe", "victim", seed, NULL);
+	abort();
+}
+
+static void accept_victim(struct side *side, struct rdma_event_channel *channel)
+{
+	struct rdma_cm_event *event = next_cm_event(channel, RDMA_CM_EVENT_CONNECT_REQUEST);
+	struct rdma_conn_param param;
+	struct address own;
+
+	memcpy(&side->remote, event->param.conn.private_data, sizeof(side->remote));
+	prepare(side, event->id, &own);
+	rdma_ack_cm_event(event);
+	param = terms(&own);
+	assert_int_equal(rdma_accept(side->id, &param), 0);
+	expect_cm_event(channel, RDMA_CM_EVENT_ESTABLISHED);
+}
+
+/* In odd rounds the survivor only receives, which on a NIC would leave it waiting for ever. */
+static void survive(struct side *side, pid_t child, int round)
+{
+	uint64_t deadline = now_ms() + PATIENCE_MS, wanted = 1 + next_random(&side->random) % 200;
+	bool killed = false;
+
+	while (!side->failed || side->sending || side->receives_done < side->receives_posted) {
+		assert_true(now_ms() < deadline);
+		step(side, round % 2 == 0);
+		assert_true(killed || !side->failed);
+		if (!killed && side->receives_done >= wanted)
+			killed = !kill(child, SIGKILL);
+	}
+}
+
+static int count_entries(const char *path)
+{
+	DIR *dir = opendir(path);
+	int count = 0;
+
+	assert_non_null(dir);
+	while (readdir(dir))
+		count++;
+	closedir(dir);
+	return count;
+}
+
+static int count_node_mappings(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "r");
+	char line[4096];
+	int count = 0;
+
+	while (fgets(line, sizeof(line), maps))
+		count += !!strstr(line, "/node-");
+	fclose(maps);
+	return count;
+}
+
+static int count_resources(void)
+{
+	return count_entries(getenv("VG_SHIM_DIR")) + count_entries("/proc/self/fd") +
+	       count_node_mappings();
+}
+
+static void play_round(struct rdma_cm_id *listener, uint64_t round)
+{
+	in_port_t port = rdma_get_src_port(listener);
+	struct side side = { .random = ~round };
+	struct ibv_wc wc;
+	int link, status;
+	pid_t child;
+
+	child = spawn(start_victim, &round, &link);
+	send_all(link, &port, sizeof(port));
+	accept_victim(&side, listener->channel);
+	survive(&side, child, round);
+	expect_cm_event(listener->channel, RDMA_CM_EVENT_DISCONNECTED);
+	assert_int_equal(ibv_poll_cq(side.id->recv_cq, 1, &wc), 0);
+
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(WTERMSIG(status), SIGKILL);
+	assert_int_equal(ibv_dereg_mr(side.mr), 0);
+	drop_id(side.id);
+	close(link);
+}
+
+static void the_survivor_never_hangs_and_nothing_piles_up(void **state)
+{
+	struct rdma_event_channel *channel = rdma_create_event_channel();
+	struct rdma_cm_id *listener = start_listening(channel);
+	uint64_t deadline;
+	int before;
+
+	/* Time for the progress thread to accept its own link. */
+	usleep(100000);
+	before = count_resources();
+	for (uint64_t round = 0; round < ROUNDS; round++)
+		play_round(listener, round);
+	for (deadline = now_ms() + PATIENCE_MS; count_resources() > before; usleep(1000))
+		assert_true(now_ms() < deadline);
+	drop_id(listener);
+	rdma_destroy_event_channel(channel);
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_survivor_never_hangs_and_nothing_piles_up),
+	};
+
+	if (argc > 1)
+		victim(STDIN_FILENO, strtoull(argv[1], NULL, 10));
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: MIT
+/* The shim inside someone else's process: fork, exec, exit, descriptors and forbidden copies. */
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "cm_rig.h"
+
+static void exec_when_told(int link, void *arg)
+{
+	struct end end;
+
+	end_join(&end, link);
+	meet(link);
+	execl("/bin/sleep", "sleep", "60", NULL);
+	abort();
+}
+
+/* The pid lives on, as it would if another process had taken it over. */
+static void a_peer_that_execs_is_never_written_to(void **state)
+{
+	struct end end;
+	int link;
+	pid_t child = spawn(exec_when_told, NULL, &link);
+	char byte;
+
+	end_join(&end, link);
+	meet(link);
+	assert_int_equal(read(link, &byte, 1), 0);
+	post_simple(&end, IBV_WR_RDMA_WRITE, 0, 64);
+	assert_in_set(next_completion(end.send_cq).status,
+		      ((LargestIntegralType[]){ IBV_WC_RETRY_EXC_ERR, IBV_WC_WR_FLUSH_ERR }), 2);
+	assert_int_equal(waitpid(child, NULL, WNOHANG), 0);
+	kill(child, SIGKILL);
+	waitpid(child, NULL, 0);
+	end_close(&end);
+}
+
+static void leave_without_closing(int link, void *arg)
+{
+	static struct end end;
+
+	end_join(&end, link);
+}
+
+static void a_peer_that_exits_leaves_receives_alone(void **state)
+{
+	struct end end;
+	int link;
+	pid_t child = spawn(leave_without_closing, NULL, &link);
+
+	end_join(&end, link);
+	post_receive(&end, 0, 64);
+	expect_success(child);
+	expect_nothing(end.recv_cq);
+	post_simple(&end, IBV_WR_SEND, 0, 64);
+	expect(end.send_cq, IBV_WC_RETRY_EXC_ERR);
+	end_close(&end);
+}
+
+static void use_inherited_context(int link, void *end)
+{
+	assert_null(ibv_alloc_pd(((struct end *)end)->context));
+	assert_int_equal(errno, EACCES);
+	ibv_close_device(((struct end *)end)->context);
+}
+
+static void expect_working(struct pair *pair)
+{
+	post_receive(&pair->b, 0, 64);
+	post_simple(&pair->a, IBV_WR_SEND, 0, 64);
+	expect(pair->a.send_cq, IBV_WC_SUCCESS);
+	expect(pair->b.recv_cq, IBV_WC_SUCCESS);
+}
+
+static void children_cannot_harm_the_parents_context(void **state)
+{
+	struct pair *pair = pair_connect(state, IBV_QPT_RC);
+	int link;
+	pid_t child;
+
+	expect_success(spawn(use_inherited_context, &pair->a, &link));
+	/* As Python's subprocess does. NOLINTBEGIN(clang-analyzer-*) */
+	child = vfork();
+	if (!child) {
+		close_range(3, ~0U, 0);
+		_exit(0);
+	}
+	/* NOLINTEND(clang-analyzer-*) */
+	expect_success(child);
+	expect_working(pair);
+}
+
+static void a_replaced_descriptor_is_an_ordinary_one(void **state)
+{
+	struct rdma_event_channel *channel = rdma_create_event_channel();
+	struct stat st;
+	int fds[2];
+	char byte;
+
+	assert_int_equal(pipe(fds), 0);
+	assert_int_equal(fstat(channel->fd, &st), 0);
+	assert_true(S_ISCHR(st.st_mode));
+	assert_int_equal(dup2(fds[1], channel->fd), channel->fd);
+	assert_int_equal(fstat(channel->fd, &st), 0);
+	assert_true(S_ISFIFO(st.st_mode));
+	assert_int_equal(write(channel->fd, "x", 1), 1);
+	assert_int_equal(read(fds[0], &byte, 1), 1);
+	assert_int_equal(byte, 'x');
+	rdma_destroy_event_channel(channel);
+}
+
+static void *wait_for_cm_event(void *channel)
+{
+	struct rdma_cm_event *event;
+
+	rdma_get_cm_event(channel, &event);
+	return NULL;
+}
+
+static void closing_a_channel_does_not_wake_its_reader(void **state)
+{
+	struct rdma_event_channel *channel = rdma_create_event_channel(), copy = *channel;
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, wait_for_cm_event, &copy);
+	usleep(300000);
+	rdma_destroy_event_channel(channel);
+	usleep(50000);
+	assert_int_equal(pthread_tryjoin_np(thread, NULL), EBUSY);
+	pthread_detach(thread);
+}
+
+static void other_hosts_are_unreachable(void **state)
+{
+	struct ibv_ah_attr route = { .grh = { .dgid.raw = { 0x20, 0x01, 0x0d, 0xb8, [15] = 1 } },
+				     .is_global = 1,
+				     .port_num = 1 };
+	struct sockaddr_in6 address = { .sin6_family = AF_INET6 };
+	struct rdma_cm_id *id;
+
+	assert_null(ibv_create_ah(((struct pair *)*state)->a.pd, &route));
+	assert_int_equal(errno, ENETUNREACH);
+	memcpy(&address.sin6_addr, &route.grh.dgid, sizeof(address.sin6_addr));
+	assert_int_equal(rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP), 0);
+	assert_int_equal(rdma_bind_addr(id, (struct sockaddr *)&address), -1);
+	assert_int_equal(errno, EADDRNOTAVAIL);
+	assert_int_equal(rdma_resolve_addr(id, NULL, (struct sockaddr *)&address, 1000), -1);
+	assert_int_equal(errno, EHOSTUNREACH);
+	drop_id(id);
+}
+
+#define BURST 1500
+
+/* More than the socket between two processes holds at once. */
+static void a_burst_of_connections_loses_none(void **state)
+{
+	struct rdma_event_channel *server = rdma_create_event_channel();
+	struct rdma_event_channel *client = rdma_create_event_channel();
+	struct rdma_cm_id *listener = start_listening(server), *ids[BURST];
+
+	for (int i = 0; i < BURST; i++)
+		ids[i] = resolve(client, rdma_get_src_port(listener));
+	for (int i = 0; i < BURST; i++)
+		assert_int_equal(rdma_connect(ids[i], &(struct rdma_conn_param){ .qp_num = 2 }), 0);
+	usleep(100000);
+	drop_id(listener);
+	for (int i = 0; i < BURST; i++)
+		expect_cm_event(client, RDMA_CM_EVENT_REJECTED);
+	for (int i = 0; i < BURST; i++)
+		drop_id(ids[i]);
+	rdma_destroy_event_channel(server);
+	rdma_destroy_event_channel(client);
+}
+
+static void write_under_seccomp(int link, void *message_fd)
+{
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_writev, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog program = { ARRAY_SIZE(filter), filter };
+	struct end end;
+
+	dup2(*(int *)message_fd, STDERR_FILENO);
+	assert_int_equal(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+	assert_int_equal(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
+	end_join(&end, link);
+	post_simple(&end, IBV_WR_RDMA_WRITE, 0, 64);
+	expect(end.send_cq, IBV_WC_REM_ACCESS_ERR);
+	end_close(&end);
+}
+
+static void a_forbidden_copy_says_what_to_change(void **state)
+{
+	int message_fd = memfd_create("stderr", 0), link;
+	pid_t child = spawn(write_under_seccomp, &message_fd, &link);
+	char message[1024] = "";
+	struct end end;
+
+	end_join(&end, link);
+	expect_success(child);
+	assert_true(pread(message_fd, message, sizeof(message) - 1, 0) > 0);
+	assert_non_null(strstr(message, "process_vm_writev in the seccomp profile"));
+	end_close(&end);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_peer_that_execs_is_never_written_to),
+		cmocka_unit_test(a_peer_that_exits_leaves_receives_alone),
+		PAIR_TEST(children_cannot_harm_the_parents_context),
+		cmocka_unit_test(a_replaced_descriptor_is_an_ordinary_one),
+		PAIR_TEST(other_hosts_are_unreachable),
+		cmocka_unit_test(a_burst_of_connections_loses_none),
+		cmocka_unit_test(a_forbidden_copy_says_what_to_change),
+		cmocka_unit_test(closing_a_channel_does_not_wake_its_reader),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: MIT
+/*
+ * sequence SEED STEPS: runs random chains of requests, some faulty, and prints every completion
+ * and a hash of the memory. Two devices that behave alike print the same.
+ */
+#include <stdio.h>
+
+#include "rig.h"
+
+#define LONGEST_CHAIN 6
+#define SLICE 16384
+#define USED (LONGEST_CHAIN * SLICE)
+#define MTU 4096
+
+enum fault {
+	FAULT_NONE,
+	FAULT_LKEY,
+	FAULT_LOCAL_RANGE,
+	FAULT_RKEY,
+	FAULT_REMOTE_RANGE,
+	FAULT_SHORT_RECEIVE,
+	FAULT_RECEIVE_KEY,
+	FAULTS,
+};
+
+static const char *const fault_names[FAULTS] = {
+	"none", "lkey", "local-range", "rkey", "remote-range", "short-receive", "receive-key",
+};
+
+/* UD has the first two, and UC the first four. */
+static const enum ibv_wr_opcode opcodes[] = {
+	IBV_WR_SEND,
+	IBV_WR_SEND_WITH_IMM,
+	IBV_WR_RDMA_WRITE,
+	IBV_WR_RDMA_WRITE_WITH_IMM,
+	IBV_WR_RDMA_READ,
+	IBV_WR_ATOMIC_CMP_AND_SWP,
+	IBV_WR_ATOMIC_FETCH_AND_ADD,
+};
+
+struct link {
+	struct request request;
+	struct ibv_sge gather[3], scatter[2];
+	uint32_t length;
+};
+
+static uint64_t random_state;
+
+static uint32_t below(uint32_t limit)
+{
+	return next_random(&random_state) % limit;
+}
+
+static bool is_send(enum ibv_wr_opcode opcode)
+{
+	return opcode == IBV_WR_SEND || opcode == IBV_WR_SEND_WITH_IMM;
+}
+
+static bool is_atomic(enum ibv_wr_opcode opcode)
+{
+	return opcode == IBV_WR_ATOMIC_CMP_AND_SWP || opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
+}
+
+static bool takes_receive(enum ibv_wr_opcode opcode)
+{
+	return is_send(opcode) || opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+}
+
+/* Cuts a length into entries that lie a few bytes apart. */
+static void cut(struct ibv_sge *list, int count, const struct end *end, size_t at, uint32_t length)
+{
+	for (int i = 0; i < count; i++) {
+		uint32_t part = i + 1 < count ? below(length + 1) : length;
+
+		list[i] = (struct ibv_sge){ (uintptr_t)end->buffer + at, part, end->mr->lkey };
+		at += part + below(9);
+		length -= part;
+	}
+}
+
+/* Each link has a slice of both buffers to itself, so its result does not depend on timing. */
+static void build(struct link *link, struct end *from, struct end *to, int place)
+{
+	enum ibv_qp_type type = from->qp->qp_type;
+	enum ibv_wr_opcode opcode = opcodes[below(type == IBV_QPT_UD ? 2 :
+						  type == IBV_QPT_UC ? 4 :
+								       ARRAY_SIZE(opcodes))];
+	size_t at = place * SLICE + 8 * below(64);
+	struct ibv_send_wr *wr = &link->request.wr;
+
+	link->length = below(below(2) ? 65 : type == IBV_QPT_UD ? MTU + 1 : 3 * MTU);
+	request_init(&link->request, from, opcode, at, 8);
+	wr->imm_data = next_random(&random_state);
+	if (is_atomic(opcode)) {
+		link->length = 8;
+		wr->wr.atomic.compare_add = below(2) ? *(uint64_t *)(to->buffer + at) : below(1000);
+		wr->wr.atomic.swap = below(1000);
+		return;
+	}
+	wr->sg_list = link->gather;
+	wr->num_sge = 1 + below(3);
+	cut(link->gather, wr->num_sge, from, at, link->length);
+	cut(link->scatter, 2, to, at + below(8), link->length + below(50));
+	if (type == IBV_QPT_UD)
+		link->scatter[1].length += GRH_SIZE;
+	if (opcode != IBV_WR_RDMA_READ && link->length <= 64 && below(2))
+		wr->send_flags |= IBV_SEND_INLINE;
+	if (!below(4))
+		wr->send_flags |= IBV_SEND_FENCE;
+}
+
+/* A faulty request is one entry and one packet, so that no device has moved half of it. */
+static enum fault spoil(struct link *link, enum fault fault)
+{
+	struct ibv_send_wr *wr = &link->request.wr;
+	bool remote = fault == FAULT_RKEY || fault == FAULT_REMOTE_RANGE;
+
+	if (is_atomic(wr->opcode) || (remote && is_send(wr->opcode)) ||
+	    (fault >= FAULT_SHORT_RECEIVE && !is_send(wr->opcode)))
+		return FAULT_NONE;
+	wr->send_flags &= ~IBV_SEND_INLINE;
+	wr->num_sge = 1;
+	link->gather[0].length = 100;
+	link->scatter[0].length = fault == FAULT_SHORT_RECEIVE ? 99 : 100;
+	link->scatter[1].length = 0;
+	if (fault == FAULT_LKEY)
+		link->gather[0].lkey ^= 1;
+	else if (fault == FAULT_LOCAL_RANGE)
+		link->gather[0].addr += BUFFER_SIZE;
+	else if (fault == FAULT_RKEY)
+		wr->wr.rdma.rkey ^= 1;
+	else if (fault == FAULT_REMOTE_RANGE)
+		wr->wr.rdma.remote_addr += BUFFER_SIZE;
+	else if (fault == FAULT_RECEIVE_KEY)
+		link->scatter[0].lkey ^= 1;
+	return fault;
+}
+
+static void print_completion(const char *side, enum fault fault, struct ibv_wc wc)
+{
+	printf("%s %s %llu: %s", side, fault_names[fault], (unsigned long long)wc.wr_id,
+	       ibv_wc_status_str(wc.status));
+	if (!wc.status)
+		printf(", opcode %d", wc.opcode);
+	if (!wc.status && (wc.opcode & IBV_WC_RECV || wc.opcode == IBV_WC_RDMA_READ))
+		printf(", %u bytes", wc.byte_len);
+	if (!wc.status && wc.opcode & IBV_WC_RECV && wc.wc_flags & IBV_WC_WITH_IMM)
+		printf(", immediate %x", wc.imm_data);
+	putchar('\n');
+}
+
+static uint64_t hash(const struct end *end)
+{
+	uint64_t sum = 0;
+
+	for (size_t i = 0; i < USED / sizeof(sum); i++)
+		sum = (sum ^ sum >> 29 ^ ((const uint64_t *)end->buffer)[i]) * 0x100000001b3;
+	return sum;
+}
+
+/* The header holds the device's own addresses. */
+static void blank_header(struct end *to, const struct link *link)
+{
+	uint32_t first = link->scatter[0].length < GRH_SIZE ? link->scatter[0].length : GRH_SIZE;
+
+	memset(to->buffer + (link->scatter[0].addr - (uintptr_t)to->buffer), 0, first);
+	memset(to->buffer + (link->scatter[1].addr - (uintptr_t)to->buffer), 0, GRH_SIZE - first);
+}
+
+/* An unreliable WRITE is known to have landed only when something behind it is received. */
+static void settle(struct end *from, struct end *to)
+{
+	post_receive(to, USED, 64);
+	post_simple(from, IBV_WR_SEND, USED, 0);
+	expect(from->send_cq, IBV_WC_SUCCESS);
+	expect(to->recv_cq, IBV_WC_SUCCESS);
+}
+
+static void run_chain(struct end *from, struct end *to, int count)
+{
+	struct link chain[LONGEST_CHAIN];
+
+	for (int i = 0; i < count; i++) {
+		build(&chain[i], from, to, i);
+		chain[i].request.wr.next = i + 1 < count ? &chain[i + 1].request.wr : NULL;
+		if (takes_receive(chain[i].request.wr.opcode))
+			post_receive_list(to, i, chain[i].scatter, 2);
+	}
+	post(from, &chain[0].request.wr);
+	for (int i = 0; i < count; i++) {
+		print_completion("send", FAULT_NONE, next_completion(from->send_cq));
+		if (takes_receive(chain[i].request.wr.opcode))
+			print_completion("receive", FAULT_NONE, next_completion(to->recv_cq));
+		if (to->qp->qp_type == IBV_QPT_UD)
+			blank_header(to, &chain[i]);
+	}
+	settle(from, to);
+}
+
+static void run_fault(struct end *from, struct end *to)
+{
+	struct link link;
+	enum fault fault;
+
+	do {
+		build(&link, from, to, 0);
+		fault = spoil(&link, 1 + below(FAULTS - 1));
+	} while (!fault);
+	post_receive_list(to, 0, link.scatter, 2);
+	post(from, &link.request.wr);
+	print_completion(link.request.wr.opcode == IBV_WR_RDMA_READ ? "read" : "send", fault,
+			 next_completion(from->send_cq));
+	if (fault >= FAULT_SHORT_RECEIVE)
+		print_completion("receive", fault, next_completion(to->recv_cq));
+	post_simple(from, IBV_WR_RDMA_WRITE, 0, 8);
+	print_completion("after", fault, next_completion(from->send_cq));
+}
+
+int main(int argc, char **argv)
+{
+	struct pair *pair;
+	bool broken = true;
+	void *state;
+
+	if (argc != 3)
+		return 2;
+	setenv("CMOCKA_TEST_ABORT", "1", 1);
+	random_state = strtoull(argv[1], NULL, 10);
+	pair_setup(&state);
+	pair = state;
+	fill(pair->b.buffer, USED, 2);
+
+	for (long step = strtol(argv[2], NULL, 10); step > 0; step--) {
+		struct end *from = below(2) ? &pair->a : &pair->b;
+		struct end *to = from == &pair->a ? &pair->b : &pair->a;
+
+		if (broken || !below(10))
+			pair_connect(&state, below(8) ? IBV_QPT_RC : IBV_QPT_UC + below(2));
+		broken = from->qp->qp_type == IBV_QPT_RC && !below(5);
+		if (broken)
+			run_fault(from, to);
+		else
+			run_chain(from, to, 1 + below(LONGEST_CHAIN));
+		printf("memory %016llx %016llx\n", (unsigned long long)hash(&pair->a),
+		       (unsigned long long)hash(&pair->b));
+	}
+	return pair_teardown(&state);
+}

@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: MIT
+"""verdicts.py SUITE OUTPUT --dev DEVICE: runs rdma-core's tests, and writes each one's verdict."""
+
+import importlib
+import random
+import sys
+import unittest
+from pathlib import Path
+
+
+class Verdicts(unittest.TestResult):
+    """Writes a line for each test: its name, pass, skip or fail, and the reason."""
+
+    def __init__(self, output):
+        super().__init__()
+        self.output = output
+        self.verdict = None
+
+    def startTest(self, test):
+        super().startTest(test)
+        # Some tests draw their sizes at random, and runs must be alike to be compared.
+        random.seed(test.id())
+        self.verdict = ("pass", "")
+
+    def stopTest(self, test):
+        super().stopTest(test)
+        verdict, reason = self.verdict
+        print(test.id(), verdict, " ".join(reason.split()), sep="\t", file=self.output, flush=True)
+
+    def addSkip(self, test, reason):
+        self.verdict = ("skip", reason)
+
+    def addError(self, test, err):
+        self.verdict = ("fail", f"{err[0].__name__}: {err[1]}")
+
+    addFailure = addError
+
+    def addSubTest(self, test, subtest, err):
+        if err:
+            self.addError(test, err)
+
+
+def main():
+    suite, output = Path(sys.argv.pop(1)), Path(sys.argv.pop(1))
+    sys.path[:0] = [str(suite), str(suite.parent)]
+    tests = importlib.import_module(suite.name)
+    tests.parser.parse_args()
+    with output.open("w") as file:
+        unittest.defaultTestLoader.loadTestsFromModule(tests).run(Verdicts(file))
+
+
+if __name__ == "__main__":
+    main()
