@@ -9,7 +9,6 @@
 
 #include "kernel-headers/verbguard_shim.h"
 
-DECLARE_NEXT(_exit)
 DECLARE_NEXT(close)
 DECLARE_NEXT(close_range)
 DECLARE_NEXT(closefrom)
@@ -105,17 +104,4 @@ int socket(int domain, int type, int protocol)
 	if (domain == AF_NETLINK && protocol == NETLINK_RDMA)
 		return libc_result(-EPROTONOSUPPORT);
 	return next_socket()(domain, type, protocol);
-}
-
-/* Without this, peers would take a process that skips its destructors for one that was killed. */
-void _exit(int status)
-{
-	shim_exiting();
-	next__exit()(status);
-	__builtin_unreachable();
-}
-
-void _Exit(int status)
-{
-	_exit(status);
 }

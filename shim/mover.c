@@ -1,9 +1,57 @@
 // SPDX-License-Identifier: MIT
-/* The mover that uses process_vm_readv() and process_vm_writev(). */
+/* The mover: process_vm_readv() and process_vm_writev(), or within one process, memmove(). */
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include "mover.h"
+#include "util/watch.h"
+
+/*
+ * The system call survives memory that is no longer there, and memmove() does not. So that is
+ * used only while the watcher sees every unmapping and no MR can have lost its rights.
+ */
+static atomic_bool may_touch_memory;
+/* The control lock guards it. */
+static unsigned int regions;
+
+void mover_region_added(void)
+{
+	if (!regions++)
+		may_touch_memory = !vg_watch_blind_spot();
+}
+
+void mover_region_removed(void)
+{
+	regions--;
+}
+
+void mover_memory_in_doubt(void)
+{
+	may_touch_memory = false;
+}
+
+static void copy_in_order(const struct iovec *to, const struct iovec *from, size_t length)
+{
+	size_t to_done = 0, from_done = 0;
+
+	while (length) {
+		size_t part = min_u64(to->iov_len - to_done, from->iov_len - from_done);
+
+		atomic_thread_fence(memory_order_release);
+		memmove((char *)to->iov_base + to_done, (char *)from->iov_base + from_done, part);
+		length -= part;
+		to_done += part;
+		from_done += part;
+		if (to_done == to->iov_len) {
+			to++;
+			to_done = 0;
+		}
+		if (from_done == from->iov_len) {
+			from++;
+			from_done = 0;
+		}
+	}
+}
 
 int mover_init(void)
 {
@@ -82,10 +130,17 @@ static enum move_result move(const struct peer *peer, enum direction direction,
 			     const struct iovec *remote, unsigned int remote_count, size_t length,
 			     size_t *moved)
 {
-	pid_t thread = fabric_holder(peer->id, peer->serial);
+	pid_t thread;
 	ssize_t size;
 
+	if (peer == &self && may_touch_memory) {
+		copy_in_order(direction == TO_PEER ? remote : local,
+			      direction == TO_PEER ? local : remote, length);
+		*moved = length;
+		return MOVE_DONE;
+	}
 	*moved = 0;
+	thread = fabric_holder(peer->id, peer->serial);
 	if (unlikely(!thread))
 		return MOVE_PEER_GONE;
 	atomic_thread_fence(memory_order_release);

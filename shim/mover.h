@@ -55,6 +55,10 @@ static inline void pieces_add(struct pieces *pieces, uint64_t addr, size_t lengt
 #endif
 
 int mover_init(void);
+/* What the mover has to know of this process's memory. The first two need the control lock. */
+void mover_region_added(void);
+void mover_region_removed(void);
+void mover_memory_in_doubt(void);
 /* Makes the last byte so far land after all before it. It takes one more local piece. */
 void mover_order_last_byte(struct transfer *transfer);
 /* Moves `length` bytes, in order, and stores how many went. It may change the transfer. */

@@ -152,10 +152,12 @@ static void attach_region(struct mr *mr, struct region *region)
 	region->watch.end = region->addr + region->length;
 	region->watch.gone = pages_gone;
 	vg_watch_add(&region->watch);
+	mover_region_added();
 }
 
 static void free_region(struct region *region)
 {
+	mover_region_removed();
 	vg_watch_remove(&region->watch);
 	free(region);
 }

@@ -77,8 +77,6 @@ struct qp {
 	struct srq *srq;
 	struct vg_ring sq;
 
-	/* Changed under both the control lock and the lane. */
-	struct ib_uverbs_query_qp_resp attr;
 	/* The lane guards these. dest_serial is the process that it is connected to. */
 	uint64_t dest_serial;
 	struct stall stall;
@@ -87,6 +85,8 @@ struct qp {
 	uint64_t pause;
 
 	struct timer timer;
+	/* Changed under both the control lock and the lane. */
+	struct ib_uverbs_query_qp_resp attr;
 };
 
 /* A parsed command. The buffers are the parser's own: aligned, zeroed and large enough. */
