@@ -33,6 +33,19 @@ verbguard_test(shim-processes ON shim COMMAND ${sandbox} ${unchecked} ${processe
 verbguard_test(shim-memory ON shim
   COMMAND env VERBGUARD_OPTIONS=shim-entries=1024:shim-memlock=1 ${sandbox} ${unchecked} ${memory})
 
+
+# With -DCMAKE_C_COMPILER=clang -DVERBGUARD_SANITIZE=fuzzer-no-link,address, libFuzzer drives it.
+if(VERBGUARD_SANITIZE MATCHES fuzzer)
+  verbguard_test_program(shim-fuzz fuzz.c)
+  target_link_options(shim-fuzz PRIVATE -fsanitize=fuzzer)
+  set(runs -seed=1 -runs=5000)
+else()
+  verbguard_test_program(shim-fuzz fuzz.c fuzz_main.c)
+  set(runs 5000)
+endif()
+target_link_libraries(shim-fuzz PRIVATE vg_shim)
+verbguard_test(shim-fuzz ON shim COMMAND ${sandbox} $<TARGET_FILE:shim-fuzz> ${runs})
+
 verbguard_test(shim-folder ON shim COMMAND ${sandbox} ${here}/folder.sh)
 verbguard_test(shim-examples ON shim COMMAND ${sandbox} ${here}/examples.sh)
 verbguard_test(shim-perftest ON shim LABELS slow COMMAND ${sandbox} ${here}/perftest.sh)
