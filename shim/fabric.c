@@ -62,6 +62,9 @@ static void release_slot(uint32_t id)
 /* Frees what dead nodes left behind. The caller holds the fabric's lock. */
 void fabric_sweep(void)
 {
+	/* On the way out, the folder's names may already belong to the next job. */
+	if (!folder_held())
+		return;
 	for (uint32_t id = 1; id < VG_MAX_NODES; id++) {
 		uint64_t serial = atomic_load(&fabric->slots[id].serial);
 

@@ -25,7 +25,7 @@ static char folder_path[PATH_MAX];
 static int dir_fd = -1;
 static int fabric_fd = -1;
 /* A child of vfork() shares this memory, but not the device. */
-static pid_t attached_pid;
+static _Atomic pid_t attached_pid;
 
 void shim_say(const char *format, ...)
 {
@@ -45,6 +45,11 @@ void shim_say(const char *format, ...)
 int folder_fd(void)
 {
 	return dir_fd;
+}
+
+bool folder_held(void)
+{
+	return attached_pid;
 }
 
 /* Discovery tries many paths, and one explanation is enough. */

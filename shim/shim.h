@@ -92,6 +92,8 @@ extern struct vg_fabric *fabric;
 extern unsigned int fork_count;
 int folder_attach(void);
 int folder_fd(void);
+/* False once the process has begun to exit. */
+bool folder_held(void);
 void shim_exiting(void);
 VG_PRINTF(1, 2) void shim_say(const char *format, ...);
 
