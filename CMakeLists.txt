@@ -20,5 +20,6 @@ include(cmake/Install.cmake)
 add_subdirectory(man)
 
 if(BUILD_TESTING)
+  add_subdirectory(bench)
   add_subdirectory(tests)
 endif()

@@ -17,8 +17,7 @@ pair ib_read_bw -F -n 20 -a
 pair ib_write_bw -F -n 1024 -s 64 -l 16
 pair ib_send_bw -F -n 1000 -e
 pair ib_send_bw -F -n 1000 --use-srq
-# No more than the server has receives for: on a NIC too, what finds none is lost.
-pair ib_send_bw -F -n 500 -c UC
-pair ib_send_bw -F -n 500 -c UD
-pair ib_send_bw -F -n 500 -c UD -R
+pair ib_send_bw -F -n 1000 -c UC
+pair ib_send_bw -F -n 1000 -c UD
+pair ib_send_bw -F -n 1000 -c UD -R
 finish

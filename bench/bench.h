@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: MIT */
+/* What the benchmark programs share. */
+#ifndef BENCH_H
+#define BENCH_H
+
+#include <err.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+
+#include <infiniband/verbs.h>
+
+#define must(condition) ((condition) ? (void)0 : err(1, "%s", #condition))
+
+static inline double now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1e9 + now.tv_nsec;
+}
+
+static inline int compare_doubles(const void *a, const void *b)
+{
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
+}
+
+static inline double median(double *samples, size_t count)
+{
+	qsort(samples, count, sizeof(*samples), compare_doubles);
+	return samples[count / 2];
+}
+
+static inline size_t positive(const char *text)
+{
+	char *end;
+	long long value = strtoll(text, &end, 10);
+
+	if (*end || value <= 0)
+		errx(2, "'%s' is not a positive number", text);
+	return value;
+}
+
+static inline void *touched_pages(size_t size)
+{
+	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	must(pages != MAP_FAILED);
+	return memset(pages, 1, size);
+}
+
+static inline struct ibv_pd *open_pd(const char *name)
+{
+	struct ibv_device **list = ibv_get_device_list(NULL);
+
+	for (int i = 0; list && list[i]; i++) {
+		if (!strcmp(ibv_get_device_name(list[i]), name)) {
+			struct ibv_context *context = ibv_open_device(list[i]);
+			struct ibv_pd *pd = context ? ibv_alloc_pd(context) : NULL;
+
+			must(pd);
+			return pd;
+		}
+	}
+	errx(1, "there is no device %s", name);
+}
+
+#endif
