@@ -1,0 +1,294 @@
+// SPDX-License-Identifier: MIT
+/* Calls that the device refuses, each beside the nearest call that it accepts. */
+#include <linux/capability.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "mock.h"
+#include "pair.h"
+
+#define PAGE ((size_t)getpagesize())
+#define MIB (1 << 20)
+#define MOCK .devices = "host"
+#define DEVICES .devices = "shim rxe0"
+
+static void assert_refused(const void *object, int error)
+{
+	assert_int_equal(errno, error);
+	assert_null(object);
+}
+
+static void limit_locked_memory(rlim_t bytes)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
+	struct __user_cap_data_struct capabilities[2];
+
+	assert_int_equal(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ bytes, bytes }), 0);
+	assert_int_equal(syscall(SYS_capget, &header, capabilities), 0);
+	capabilities[0].effective &= ~(1U << CAP_IPC_LOCK);
+	assert_int_equal(syscall(SYS_capset, &header, capabilities), 0);
+}
+
+static void registration_over_the_memlock_limit(void)
+{
+	struct pair *pair;
+
+	/* Before the device is opened: the kernel refuses commands once credentials have changed.
+	 */
+	limit_locked_memory(MIB);
+	pair = open_pair();
+	must_register(pair, map_pages(MIB), MIB / 2, 0);
+	expect_nothing();
+	assert_refused(ibv_reg_mr(pair->pd, map_pages(MIB), MIB / 2, 0), ENOMEM);
+	expect("info", "mr-memlock",
+	       "needs 512 KiB, and 576 KiB are pinned already: together that is "
+	       "over RLIMIT_MEMLOCK of 1024 KiB");
+}
+
+static void queue_over_the_memlock_limit(void)
+{
+	struct pair *pair = open_pair();
+
+	limit_locked_memory(65536);
+	mockdv_state()->refuse_with = ENOMEM;
+	assert_refused(ibv_create_cq(pair->context, 4096, NULL, NULL, 0), ENOMEM);
+	expect("info", "mr-memlock",
+	       "LimitMEMLOCK=infinity in a systemd unit, --ulimit memlock=-1");
+}
+
+static void range_with_a_hole(void)
+{
+	struct pair *pair = open_pair();
+	char *memory = map_pages(3 * PAGE);
+
+	assert_int_equal(munmap(memory + PAGE, PAGE), 0);
+	must_register(pair, memory, PAGE, ALL_ACCESS);
+	assert_refused(ibv_reg_mr(pair->pd, memory + 8, 2 * PAGE, ALL_ACCESS), EFAULT);
+	expect("error", "mr-unmapped", "not mapped at %p, %zu bytes in", memory + PAGE, PAGE - 8);
+}
+
+static void addresses_that_may_be_a_gpus_are_info(void)
+{
+	struct pair *pair = open_pair();
+	char *reserved = map_pages(PAGE);
+
+	assert_int_equal(mprotect(reserved, PAGE, PROT_NONE), 0);
+	assert_refused(ibv_reg_mr(pair->pd, reserved, PAGE, ALL_ACCESS), EFAULT);
+	expect("info", "mr-unmapped", "PROT_NONE");
+	assert_refused(ibv_reg_mr(pair->pd, NULL, PAGE, ALL_ACCESS), EFAULT);
+	expect("info", "mr-unmapped", "not mapped at 0x0");
+}
+
+static void write_access_to_read_only_memory(void)
+{
+	struct pair *pair = open_pair();
+	char *memory = map_pages(2 * PAGE);
+
+	assert_int_equal(mprotect(memory + PAGE, PAGE, PROT_READ), 0);
+	must_register(pair, memory, 2 * PAGE, IBV_ACCESS_REMOTE_READ);
+	assert_refused(ibv_reg_mr(pair->pd, memory, 2 * PAGE, IBV_ACCESS_LOCAL_WRITE), EFAULT);
+	expect("info", "mr-readonly", "at %p is read-only", memory + PAGE);
+}
+
+static void remote_write_without_local_write(void)
+{
+	struct pair *pair = open_pair();
+
+	must_register(pair, pair->buffer, 64, IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_LOCAL_WRITE);
+	assert_refused(ibv_reg_mr(pair->pd, pair->buffer, 64, IBV_ACCESS_REMOTE_WRITE), EINVAL);
+	expect("error", "mr-access", "REMOTE_WRITE, which needs IBV_ACCESS_LOCAL_WRITE");
+}
+
+static void probe_for_on_demand_paging_is_info(void)
+{
+	assert_null(ibv_reg_mr(open_pair()->pd, NULL, SIZE_MAX, IBV_ACCESS_ON_DEMAND));
+	expect("info", "mr-access", "on-demand paging");
+}
+
+static void iova_at_another_page_offset(void)
+{
+	struct pair *pair = open_pair();
+
+	assert_non_null(ibv_reg_mr_iova(pair->pd, pair->buffer + 64, 64, 0x100040, 0));
+	assert_refused(ibv_reg_mr_iova(pair->pd, pair->buffer + 64, 64, 0x100000, 0), EINVAL);
+	expect("error", "mr-no-page-size",
+	       "iova 0x100000 lies 0x0 into its page, but address %p lies 0x40", pair->buffer + 64);
+}
+
+static void lengths_that_no_device_takes(void)
+{
+	struct pair *pair = open_pair();
+
+	assert_refused(ibv_reg_mr(pair->pd, pair->buffer, 0, 0), EINVAL);
+	expect("info", "mr-limit", "the length is 0");
+	assert_refused(ibv_reg_mr(pair->pd, pair->buffer, -16, 0), EINVAL);
+	expect("info", "mr-limit", "the length");
+}
+
+static void more_mrs_than_the_device_has(void)
+{
+	struct pair *pair;
+
+	mockdv_state()->max_mr = 2;
+	pair = open_pair();
+	must_register(pair, pair->buffer, 64, 0);
+	assert_refused(ibv_reg_mr(pair->pd, pair->buffer, 64, 0), ENOMEM);
+	expect("info", "mr-limit", "holds 2 MRs, and the device's max_mr is 2");
+	assert_null(ibv_reg_mr(pair->pd, pair->buffer, 1ULL << 41, 0));
+	expect("info", "mr-limit", "over the device's max_mr_size");
+}
+
+/* Splits a mapping until no more can be had. */
+static void use_up_mappings(void)
+{
+	FILE *file = fopen("/proc/sys/vm/max_map_count", "r");
+	size_t limit = 0, page = 0;
+	char *memory;
+
+	assert_int_equal(fscanf(file, "%zu", &limit), 1);
+	fclose(file);
+	if (limit > 100000)
+		skip_scenario("vm.max_map_count is too large to reach");
+	memory = mmap(NULL, 2 * limit * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	while (!mprotect(memory + page * PAGE, PAGE, PROT_READ))
+		page += 2;
+}
+
+static void fork_protection_runs_out_of_mappings(void)
+{
+	struct pair *pair;
+	char *memory = map_pages(8 * PAGE);
+
+#ifdef __SANITIZE_ADDRESS__
+	skip_scenario("the sanitizer cannot run without new mappings");
+#endif
+	assert_int_equal(ibv_fork_init(), 0);
+	if (ibv_is_fork_initialized() != IBV_FORK_ENABLED)
+		skip_scenario("this libibverbs leaves fork protection to the kernel");
+	pair = open_pair();
+	must_register(pair, memory + PAGE, PAGE, 0);
+	use_up_mappings();
+	assert_null(ibv_reg_mr(pair->pd, memory + 4 * PAGE, PAGE, 0));
+	expect("info", "mr-limit", "vm.max_map_count is");
+}
+
+static void translation_budget_runs_out(void)
+{
+	struct pair *pair = open_pair();
+	char *memory = map_pages(8 * MIB);
+
+	/* Every other page is touched first, so that these do not lie together. */
+	assert_int_equal(madvise(memory, 8 * MIB, MADV_NOHUGEPAGE), 0);
+	for (size_t page = 0; page < 8 * MIB / PAGE; page += 2)
+		memory[page * PAGE] = 1;
+	must_register(pair, memory, 64 * PAGE, ALL_ACCESS);
+	assert_refused(ibv_reg_mr(pair->pd, memory, 100 * PAGE, ALL_ACCESS), ENOMEM);
+	expect("info", "mr-entries", "needs 100 entries");
+}
+
+static void unexplained_enomem_on_a_nic_points_to_entries(void)
+{
+	struct pair *pair = open_pair();
+
+	mockdv_state()->refuse_with = ENOMEM;
+	assert_refused(ibv_reg_mr(pair->pd, pair->buffer, 2 * PAGE, 0), ENOMEM);
+	expect("info", "mr-entries", "needs up to 2");
+}
+
+static struct ibv_qp *create_with(const struct pair *pair, struct ibv_qp_cap cap)
+{
+	return ibv_create_qp(pair->pd, &(struct ibv_qp_init_attr){ .send_cq = pair->send_cq,
+								   .recv_cq = pair->recv_cq,
+								   .cap = cap,
+								   .qp_type = IBV_QPT_RC });
+}
+
+static void queues_over_the_devices_caps(void)
+{
+	struct pair *pair = open_pair();
+	struct ibv_device_attr device;
+
+	assert_int_equal(ibv_query_device(pair->context, &device), 0);
+	assert_non_null(
+		create_with(pair, (struct ibv_qp_cap){ 1, 1, device.max_sge, device.max_sge, 0 }));
+	assert_refused(create_with(pair, (struct ibv_qp_cap){ device.max_qp_wr + 1, 1, 1, 1, 0 }),
+		       EINVAL);
+	expect("info", "qp-cap", "cap.max_send_wr is %d, over the device's max_qp_wr of %d",
+	       device.max_qp_wr + 1, device.max_qp_wr);
+	assert_refused(create_with(pair, (struct ibv_qp_cap){ 1, 1, 1, device.max_sge + 1, 0 }),
+		       EINVAL);
+	expect("info", "qp-cap", "cap.max_recv_sge");
+	assert_refused(create_with(pair, (struct ibv_qp_cap){ 1, 1, 1, 1, MIB }), EINVAL);
+	expect("info", "qp-cap", "cap.max_inline_data");
+	assert_null(ibv_create_cq(pair->context, device.max_cqe + 1, NULL, NULL, 0));
+	expect("info", "qp-cap", "max_cqe");
+	assert_null(
+		ibv_create_srq(pair->pd, &(struct ibv_srq_init_attr){ .attr = { 1, 1000, 0 } }));
+	expect("info", "qp-cap", "max_srq_sge");
+}
+
+static void transition_that_does_not_exist(void)
+{
+	struct pair *pair = open_pair(.unconnected = true);
+
+	assert_int_equal(move_to(pair, pair->qp, IBV_QPS_RTS), EINVAL);
+	expect("error", "qp-modify", "in RESET, and there is no transition from there to RTS");
+	connect_pair(pair);
+}
+
+static void missing_and_extra_attributes(void)
+{
+	struct pair *pair = open_pair(.unconnected = true);
+	struct ibv_qp_attr attr;
+	int mask = attributes_for(pair, pair->qp, IBV_QPS_INIT, &attr);
+
+	assert_int_equal(ibv_modify_qp(pair->qp, &attr,
+				       (mask & ~IBV_QP_PKEY_INDEX) | IBV_QP_SQ_PSN | IBV_QP_QKEY),
+			 EINVAL);
+	expect("error", "qp-modify",
+	       "an RC QP from RESET to INIT\\nmissing: IBV_QP_PKEY_INDEX\\n"
+	       "not allowed: IBV_QP_QKEY | IBV_QP_SQ_PSN");
+	attr.port_num = 0;
+	assert_int_equal(ibv_modify_qp(pair->qp, &attr, mask), EINVAL);
+	expect("error", "qp-modify", "port_num is 0");
+}
+
+static void roce_address_without_a_good_gid(void)
+{
+	struct pair *pair = open_pair(.unconnected = true);
+	struct ibv_port_attr port;
+
+	assert_int_equal(ibv_query_port(pair->context, 1, &port), 0);
+	assert_int_equal(move_to(pair, pair->qp, IBV_QPS_INIT), 0);
+	pair->address.is_global = 0;
+	assert_int_not_equal(move_to(pair, pair->qp, IBV_QPS_RTR), 0);
+	expect("error", "qp-modify", "RoCE, which needs a GRH");
+	pair->address.is_global = 1;
+	pair->address.grh.sgid_index = 200;
+	assert_int_not_equal(move_to(pair, pair->qp, IBV_QPS_RTR), 0);
+	expect(port.gid_tbl_len > 200 ? "info" : "error", "qp-modify", "sgid_index is 200");
+}
+
+static const struct scenario scenarios[] = {
+	SCENARIO(registration_over_the_memlock_limit, DEVICES, .options = "shim-memlock=1"),
+	SCENARIO(queue_over_the_memlock_limit, MOCK),
+	SCENARIO(range_with_a_hole, DEVICES),
+	SCENARIO(addresses_that_may_be_a_gpus_are_info, DEVICES),
+	SCENARIO(write_access_to_read_only_memory, DEVICES),
+	SCENARIO(remote_write_without_local_write, DEVICES),
+	SCENARIO(probe_for_on_demand_paging_is_info, DEVICES),
+	SCENARIO(iova_at_another_page_offset, DEVICES),
+	SCENARIO(lengths_that_no_device_takes, DEVICES),
+	SCENARIO(more_mrs_than_the_device_has, MOCK),
+	SCENARIO(fork_protection_runs_out_of_mappings, DEVICES),
+	SCENARIO(translation_budget_runs_out, .devices = "shim", .options = "shim-entries=128"),
+	SCENARIO(unexplained_enomem_on_a_nic_points_to_entries, MOCK),
+	SCENARIO(queues_over_the_devices_caps, DEVICES),
+	SCENARIO(transition_that_does_not_exist, DEVICES),
+	SCENARIO(missing_and_extra_attributes, DEVICES),
+	SCENARIO(roce_address_without_a_good_gid, DEVICES),
+};
+
+SCENARIO_MAIN(scenarios)
