@@ -31,4 +31,5 @@ if(VERBGUARD_SANITIZE MATCHES "(a)ddress|(t)hread")
     COMMAND ${CMAKE_C_COMPILER} -print-file-name=lib${CMAKE_MATCH_1}${CMAKE_MATCH_2}san.so
     OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
   target_compile_definitions(verbguard-cli PRIVATE VG_SANITIZER_RUNTIME="${runtime}")
+  set(VERBGUARD_SANITIZER_RUNTIME ${runtime} PARENT_SCOPE)
 endif()

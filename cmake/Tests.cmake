@@ -13,7 +13,8 @@ endfunction()
 #
 # One test for each place, named NAME.PLACE and labelled with it; rxe0 and siw0 are also labelled
 # "guest" and share one boot. The command finds VG_BUILD and VG_DEVICE in its environment, and
-# build/bin first in its PATH. A program's path is written $<TARGET_FILE:name>.
+# build/bin first in its PATH. A program's path is written $<TARGET_FILE:name>. In a sanitizer's
+# build, VG_SANITIZER_RUNTIME is what to preload where the launcher does not.
 function(verbguard_test name)
   cmake_parse_arguments(ARG "" "TIMEOUT" "ON;LABELS;COMMAND" ${ARGN})
   if(NOT ARG_ON)
@@ -24,6 +25,9 @@ function(verbguard_test name)
   endif()
   foreach(place ${ARG_ON})
     set(command ${PROJECT_SOURCE_DIR}/tests/with-build ${PROJECT_BINARY_DIR} ${place} ${ARG_COMMAND})
+    if(VERBGUARD_SANITIZER_RUNTIME)
+      list(PREPEND command env VG_SANITIZER_RUNTIME=${VERBGUARD_SANITIZER_RUNTIME})
+    endif()
     if(place MATCHES "^(rxe0|siw0)$")
       add_test(NAME ${name}.${place} COMMAND ${GUEST} exec ${GUEST_STATE} ${command})
       set_tests_properties(${name}.${place} PROPERTIES

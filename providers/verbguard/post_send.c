@@ -39,19 +39,22 @@ static int admit(struct vg_queue *sq, const struct ibv_send_wr *wr, void *site)
 	return vg_admit(sq, &request, wr->sg_list, CALL);
 }
 
-/* @bad and the rest of the @count admitted requests from @first on were not posted. */
-static VG_COLD void take_back(struct vg_qp *qp, const struct ibv_send_wr *first, uint32_t count,
-			      const struct ibv_send_wr *bad)
+/* The vendor gave @ret, and did not take the last @count requests. */
+static VG_COLD void take_back(struct vg_qp *qp, uint32_t count, int ret)
 {
-	/* If the vendor names none of them, it was the doorbell that failed, and they are queued.
-	 */
-	for (; count && first != bad; first = first->next)
-		count--;
 	vg_queue_take_back(&qp->sq, count);
-	if (!qp->node.context->iwarp || !bad)
-		return;
-	vg_qp_explain_refused_send(qp,
-				   &(struct vg_call){ CALL, qp->node.context, NULL, qp->qp_num });
+	if (ret && ret != ENOMEM && ret != -ENOMEM)
+		vg_qp_explain_refused_send(
+			qp, &(struct vg_call){ CALL, qp->node.context, NULL, qp->qp_num });
+}
+
+/* If the vendor names no request, it was the doorbell that failed, and they are all queued. */
+static uint32_t count_refused(const struct ibv_send_wr *wr, uint32_t count,
+			      struct ibv_send_wr *const *bad_wr)
+{
+	for (; count && bad_wr && wr != *bad_wr; wr = wr->next)
+		count--;
+	return count;
 }
 
 /* The caller's chain must not be cut, so its first @count requests go as copies, one by one. */
@@ -66,7 +69,7 @@ static VG_COLD int post_until(struct vg_qp *qp, struct ibv_send_wr *wr, uint32_t
 		copy.next = NULL;
 		ret = qp->post_send(qp->ibqp, &copy, &bad);
 		if (ret) {
-			take_back(qp, wr, count, wr);
+			take_back(qp, count, ret);
 			break;
 		}
 	}
@@ -88,7 +91,7 @@ static int post_checked(struct vg_qp *qp, struct ibv_send_wr *first, struct ibv_
 	}
 	ret = qp->post_send(qp->ibqp, first, bad_wr);
 	if (unlikely(ret || (qp->node.context->siw && *bad_wr)))
-		take_back(qp, first, count, bad_wr ? *bad_wr : first);
+		take_back(qp, count_refused(first, count, bad_wr), ret);
 	return ret;
 }
 
@@ -113,10 +116,7 @@ static __attribute__((noinline)) int post_chain(struct ibv_qp *ibqp, struct ibv_
 
 static VG_COLD int single_refused(struct vg_qp *qp, struct ibv_send_wr *const *bad_wr, int ret)
 {
-	/* A chain of one: whatever the vendor names is that one. */
-	const struct ibv_send_wr *bad = bad_wr ? *bad_wr : NULL;
-
-	take_back(qp, bad, bad ? 1 : 0, bad);
+	take_back(qp, !bad_wr || *bad_wr, ret);
 	vg_unlock(&qp->sq.lock);
 	return ret;
 }

@@ -188,11 +188,13 @@ static bool report_lost_key(const struct failure *failure)
 
 static bool report_short_ud_receive(const struct failure *failure)
 {
+	enum ibv_wc_status status = failure->wc->status;
 	struct vg_finding finding;
 	uint64_t length = 0;
 
+	/* The second status is rxe's word for it. */
 	if (!failure->queue || failure->queue->is_send || failure->qp->type != IBV_QPT_UD ||
-	    failure->wc->status != IBV_WC_LOC_LEN_ERR)
+	    (status != IBV_WC_LOC_LEN_ERR && status != IBV_WC_REM_INV_REQ_ERR))
 		return false;
 	for (int i = 0; i < failure->sge_count; i++)
 		length += failure->sges[i].length;

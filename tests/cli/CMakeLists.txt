@@ -2,3 +2,4 @@
 verbguard_test(cli-map COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/map.sh)
 verbguard_test(cli-plan COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/plan.sh)
 verbguard_test(cli-doctor ON host rxe0 COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/doctor.sh)
+verbguard_test(cli-run COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.sh)

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash
-# For the tests of plan, map and doctor. Each check runs the command once, and counts a failure.
+# For the tests of the command. Each check runs the command once, and counts a failure.
 failures=0
 
 mismatch() {

@@ -280,6 +280,8 @@ static void ud_receive_without_room_for_the_header(void)
 	await_success(pair->recv_cq);
 	expect_nothing();
 
+	/* Without an SRQ, rxe drops a message that is too long and gives no completion. */
+	pair = open_pair(.type = IBV_QPT_UD, .srq = true);
 	assert_int_equal(post_receive(pair, 3, sge_in(pair->mr, 0, 100)), 0);
 	assert_int_equal(post_one(pair, IBV_WR_SEND, sge_in(pair->mr, 1024, 100)), 0);
 	assert_int_not_equal(await_completion(pair->recv_cq).status, IBV_WC_SUCCESS);

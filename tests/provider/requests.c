@@ -339,7 +339,12 @@ static void batch_is_checked_like_a_post(void)
 	assert_int_equal(ibv_wr_complete(qp), EINVAL);
 	expect("error", "inline-size", "ibv_wr_set_inline_data_list");
 
-	ibv_wr_set_inline_data(start_write(pair, 3, true), "legal", 6);
+	/* rxe's provider needs the flag as well. */
+	ibv_wr_start(qp);
+	qp->wr_id = 3;
+	qp->wr_flags = IBV_SEND_SIGNALED | IBV_SEND_INLINE;
+	ibv_wr_rdma_write(qp, pair->mr->rkey, (uintptr_t)pair->buffer);
+	ibv_wr_set_inline_data(qp, "legal", 6);
 	ibv_wr_set_sge(start_write(pair, 4, false), pair->mr->lkey, (uintptr_t)pair->buffer, 8);
 	assert_int_equal(ibv_wr_complete(qp), 0);
 	assert_int_equal(await_success(pair->send_cq).wr_id, 3);
@@ -351,14 +356,14 @@ static void by_default_a_fault_is_passed_on_with_errno_untouched(void)
 	struct pair *pair = open_pair();
 	struct ibv_sge sge = sge_in(pair->mr, BUFFER_SIZE, 8);
 	struct ibv_send_wr wr = request(pair, IBV_WR_RDMA_WRITE, &sge, 1), *bad;
-	int ret;
+	int ret, line;
 
 	errno = EDOM;
 	ret = ibv_post_send(pair->qp, &wr, &bad);
+	line = __LINE__ - 1;
 	assert_int_equal(errno, EDOM);
 	assert_int_equal(ret, 0);
-	expect("error", "sge-bounds", "\"backtrace\": [\"%s (requests.c:%d)\"", __func__,
-	       __LINE__ - 3);
+	expect("error", "sge-bounds", "\"backtrace\": [\"%s (requests.c:%d)\"", __func__, line);
 	assert_int_not_equal(await_completion(pair->send_cq).status, IBV_WC_SUCCESS);
 	expect("info", "wc-error", "RDMA_WRITE");
 }
