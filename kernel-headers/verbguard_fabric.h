@@ -190,6 +190,8 @@ struct vg_node {
 	__aligned_u64 serial;
 	/* The process called exit() or _exit(), as opposed to being killed. */
 	_Atomic(__u32) exited;
+	/* How far the file reaches. It only grows. */
+	_Atomic(__u64) file_size;
 	/* How many entries of each table have storage behind them. */
 	_Atomic(__u32) table_size[VG_TABLES];
 	/* Whoever acts as the responder for one of this node's QPs holds that QP's gate. */

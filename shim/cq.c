@@ -205,7 +205,10 @@ static VG_COLD void finish_for_the_dead(struct peer *peer, uint32_t index)
 
 void cq_lock(struct peer *peer, uint32_t index)
 {
-	if (unlikely(shared_lock(&peer->node->cqs[index].lock)))
+	bool holder_died = shared_lock(&peer->node->cqs[index].lock);
+
+	node_catch_up(peer);
+	if (unlikely(holder_died))
 		finish_for_the_dead(peer, index);
 }
 

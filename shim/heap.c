@@ -50,6 +50,11 @@ int heap_alloc(uint64_t size, uint64_t *offset)
 			 (unsigned long long)size, strerror(errno));
 		return ENOMEM;
 	}
+	if (*start + size > self.reach) {
+		if (node_extend(&self, *start + size))
+			return ENOMEM;
+		self.node->file_size = *start + size;
+	}
 	*offset = *start;
 	*start += size;
 	if (*link && (*link)->start == (*link)->end)

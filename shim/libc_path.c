@@ -22,6 +22,7 @@ int __xstat64(int version, const char *path, struct stat64 *st);
 int __fxstat(int version, int fd, struct stat *st);
 int __fxstat64(int version, int fd, struct stat64 *st);
 
+DECLARE_NEXT(access)
 DECLARE_NEXT(fopen)
 DECLARE_NEXT(fopen64)
 DECLARE_NEXT(fstat)
@@ -137,6 +138,13 @@ DIR *opendir(const char *path)
 	char buffer[REDIRECT_SIZE];
 
 	return redirect(&path, buffer) ? next_opendir()(path) : NULL;
+}
+
+int access(const char *path, int mode)
+{
+	char buffer[REDIRECT_SIZE];
+
+	return redirect(&path, buffer) ? next_access()(path, mode) : -1;
 }
 
 int stat(const char *path, struct stat *st)

@@ -43,16 +43,28 @@ struct sockaddr_un node_address(uint32_t id)
 	return address;
 }
 
-int node_map(int fd, struct vg_node **node)
+int node_extend(struct peer *peer, uint64_t size)
 {
-	void *map = mmap(NULL, NODE_MAP_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (mprotect(peer->node, size, PROT_READ | PROT_WRITE))
+		return errno;
+	peer->reach = size;
+	return 0;
+}
+
+/*
+ * What lies past the end of the file is kept inaccessible. Leak checkers and garbage collectors
+ * read all that they can, and would meet SIGBUS on every page there.
+ */
+int node_map(struct peer *peer, int fd)
+{
+	void *map = mmap(NULL, NODE_MAP_SIZE, PROT_NONE, MAP_SHARED, fd, 0);
 
 	if (map == MAP_FAILED)
 		return errno;
 	madvise(map, NODE_MAP_SIZE, MADV_DONTFORK);
 	madvise(map, NODE_MAP_SIZE, MADV_DONTDUMP);
-	*node = map;
-	return 0;
+	peer->node = map;
+	return node_extend(peer, page_ceil(sizeof(struct vg_node)));
 }
 
 /* Storage is reserved before it is touched, so that a full file system means ENOMEM, not SIGBUS. */
@@ -92,7 +104,7 @@ static int create_file(void)
 	    ftruncate(file_fd, sizeof(struct vg_node)) ||
 	    fallocate(file_fd, 0, 0, offsetof(struct vg_node, qps)))
 		return errno;
-	err = node_map(file_fd, &self.node);
+	err = node_map(&self, file_fd);
 	if (err)
 		return err;
 	for (int i = 0; i < VG_GATES; i++)

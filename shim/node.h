@@ -20,6 +20,8 @@ struct letter;
 
 struct peer {
 	struct vg_node *node;
+	/* How much of the mapping may be touched. */
+	_Atomic(uint64_t) reach;
 	uint32_t id;
 	uint64_t serial;
 	/* Connected to the peer's socket. It hangs up when the peer goes. */
@@ -33,11 +35,21 @@ extern struct peer self;
 int node_start(void);
 int node_file(void);
 bool node_is_file(uint64_t file_system, uint64_t inode);
-int node_map(int fd, struct vg_node **node);
+int node_map(struct peer *peer, int fd);
+int node_extend(struct peer *peer, uint64_t size);
 struct sockaddr_un node_address(uint32_t id);
 int node_back_table(enum vg_table table, uint32_t size);
 void node_exiting(void);
 void node_forget(void);
+
+/* Makes the peer's rings reachable. It follows the taking of any lock that guards one. */
+static inline void node_catch_up(struct peer *peer)
+{
+	uint64_t size = atomic_load_explicit(&peer->node->file_size, memory_order_relaxed);
+
+	if (unlikely(size > peer->reach))
+		node_extend(peer, size);
+}
 
 static inline bool node_has(const struct peer *peer, enum vg_table table, uint32_t index)
 {

@@ -226,7 +226,7 @@ static int map_peer(struct peer *peer)
 
 	if (fd < 0)
 		return errno;
-	err = node_map(fd, &peer->node);
+	err = node_map(peer, fd);
 	close(fd);
 	return err;
 }

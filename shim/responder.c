@@ -7,7 +7,10 @@
 /* Takes a gate or an SRQ's lock. A holder that was killed may have half completed a receive. */
 void recv_side_lock(struct peer *peer, struct vg_lock *lock)
 {
-	if (likely(!shared_lock(lock)) || !lock->cq)
+	bool holder_died = shared_lock(lock);
+
+	node_catch_up(peer);
+	if (likely(!holder_died) || !lock->cq)
 		return;
 	cq_lock(peer, lock->cq);
 	shared_unlock(&peer->node->cqs[lock->cq].lock);

@@ -46,6 +46,10 @@ endif()
 target_link_libraries(shim-fuzz PRIVATE vg_shim)
 verbguard_test(shim-fuzz ON shim COMMAND ${sandbox} $<TARGET_FILE:shim-fuzz> ${runs})
 
+if(NOT VERBGUARD_SANITIZE)
+  verbguard_test(shim-leak-scan-ends ON shim TIMEOUT 120
+    COMMAND ${sandbox} ${unchecked} valgrind -q --error-exitcode=1 ${objects})
+endif()
 verbguard_test(shim-folder ON shim COMMAND ${sandbox} ${here}/folder.sh)
 verbguard_test(shim-examples ON shim COMMAND ${sandbox} ${here}/examples.sh)
 verbguard_test(shim-perftest ON shim LABELS slow COMMAND ${sandbox} ${here}/perftest.sh)

@@ -65,6 +65,32 @@ static void a_peer_that_exits_leaves_receives_alone(void **state)
 	end_close(&end);
 }
 
+static void grow_and_receive(int link, void *arg)
+{
+	struct end end;
+
+	end_join(&end, link);
+	assert_int_equal(ibv_resize_cq(end.recv_cq, 100000), 0);
+	post_receive(&end, 0, 64);
+	meet(link);
+	expect(end.recv_cq, IBV_WC_SUCCESS);
+	end_close(&end);
+}
+
+static void a_peers_new_queues_are_reached(void **state)
+{
+	struct end end;
+	int link;
+	pid_t child = spawn(grow_and_receive, NULL, &link);
+
+	end_join(&end, link);
+	meet(link);
+	post_simple(&end, IBV_WR_SEND, 0, 64);
+	expect(end.send_cq, IBV_WC_SUCCESS);
+	expect_success(child);
+	end_close(&end);
+}
+
 static void use_inherited_context(int link, void *end)
 {
 	assert_null(ibv_alloc_pd(((struct end *)end)->context));
@@ -219,6 +245,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_peer_that_execs_is_never_written_to),
 		cmocka_unit_test(a_peer_that_exits_leaves_receives_alone),
+		cmocka_unit_test(a_peers_new_queues_are_reached),
 		PAIR_TEST(children_cannot_harm_the_parents_context),
 		cmocka_unit_test(a_replaced_descriptor_is_an_ordinary_one),
 		PAIR_TEST(other_hosts_are_unreachable),
