@@ -75,14 +75,14 @@ struct vg_port {
 
 struct vg_fabric {
 	struct vg_fabric_id id;
-	/* Makes atomic operations atomic across the device. Nothing is taken under it. */
-	struct vg_lock atomics;
-	/* Guards what follows, though slots are read without it. Nothing is taken under it. */
-	struct vg_lock lock;
 	__aligned_u64 last_serial;
 	__u32 last_node;
 	__u32 last_port;
 	__u32 port_count;
+	/* Guards all the rest, though slots are read without it. */
+	struct vg_lock lock;
+	/* Makes atomic operations atomic across the device. Nothing is taken under it. */
+	struct vg_lock atomics;
 	__aligned_u64 entries[VG_MAX_NODES];
 	struct vg_fabric_slot slots[VG_MAX_NODES];
 	struct vg_port ports[VG_MAX_PORTS];

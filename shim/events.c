@@ -8,25 +8,7 @@
 
 #include "events.h"
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static int cancel_state;
-
-void events_lock(void)
-{
-	int state;
-
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-	pthread_mutex_lock(&lock);
-	cancel_state = state;
-}
-
-void events_unlock(void)
-{
-	int state = cancel_state;
-
-	pthread_mutex_unlock(&lock);
-	pthread_setcancelstate(state, NULL);
-}
+struct steady_lock events_lock = STEADY_LOCK_INIT;
 
 int events_open(const struct file_ops *ops, struct event_queue **result)
 {
@@ -68,7 +50,7 @@ void events_close(struct file *file)
 	struct event_queue *queue = container_of(file, struct event_queue, file);
 	struct event *event, *next;
 
-	events_lock();
+	steady_lock(&events_lock);
 	close(queue->signal_fd);
 	queue->fd = -1;
 	for (event = TAILQ_FIRST(&queue->events); event; event = next) {
@@ -76,7 +58,7 @@ void events_close(struct file *file)
 		free(event);
 	}
 	TAILQ_INIT(&queue->events);
-	events_unlock();
+	steady_unlock(&events_lock);
 	events_put(queue);
 }
 
@@ -112,9 +94,9 @@ void events_post(struct event_queue *queue, uint32_t *reported, const void *data
 	event->reported = reported;
 	event->size = size;
 	memcpy(event->data, data, size);
-	events_lock();
+	steady_lock(&events_lock);
 	append(queue, event);
-	events_unlock();
+	steady_unlock(&events_lock);
 }
 
 static struct event *take_locked(struct event_queue *queue)
@@ -132,9 +114,9 @@ struct event *events_take(struct event_queue *queue)
 {
 	struct event *event;
 
-	events_lock();
+	steady_lock(&events_lock);
 	event = take_locked(queue);
-	events_unlock();
+	steady_unlock(&events_lock);
 	return event;
 }
 
@@ -144,7 +126,7 @@ uint32_t events_withdraw(struct event_queue *queue, const uint32_t *reported,
 	struct event *event, *next;
 	uint32_t count;
 
-	events_lock();
+	steady_lock(&events_lock);
 	for (event = TAILQ_FIRST(&queue->events); event && to != queue; event = next) {
 		next = TAILQ_NEXT(event, entry);
 		if (event->reported != reported)
@@ -153,7 +135,7 @@ uint32_t events_withdraw(struct event_queue *queue, const uint32_t *reported,
 		append(to, event);
 	}
 	count = *reported;
-	events_unlock();
+	steady_unlock(&events_lock);
 	return count;
 }
 
@@ -189,10 +171,10 @@ static ssize_t try_read(int fd, void *buffer, size_t size)
 	struct file *file;
 	ssize_t result = 0;
 
-	events_lock();
+	steady_lock(&events_lock);
 	file = file_find(fd);
 	if (!file || !file->ops->read) {
-		events_unlock();
+		steady_unlock(&events_lock);
 		return -EBADF;
 	}
 	queue = container_of(file, struct event_queue, file);
@@ -204,7 +186,7 @@ static ssize_t try_read(int fd, void *buffer, size_t size)
 		memcpy(buffer, event->data, event->size);
 		free(take_locked(queue));
 	}
-	events_unlock();
+	steady_unlock(&events_lock);
 	return result;
 }
 

@@ -27,8 +27,7 @@ struct event_queue {
 extern const struct file_ops completion_ops, async_ops;
 
 /* Guards each queue's events and descriptors, and each `reported`. */
-void events_lock(void);
-void events_unlock(void);
+extern struct steady_lock events_lock;
 
 int events_open(const struct file_ops *ops, struct event_queue **queue);
 void events_close(struct file *file);

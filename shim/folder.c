@@ -203,14 +203,14 @@ static void close_folder(void)
 static void before_fork(void)
 {
 	control_lock();
-	peers_lock();
-	events_lock();
+	steady_lock(&peers_lock);
+	steady_lock(&events_lock);
 }
 
 static void after_fork(void)
 {
-	events_unlock();
-	peers_unlock();
+	steady_unlock(&events_lock);
+	steady_unlock(&peers_lock);
 	control_unlock();
 }
 

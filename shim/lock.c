@@ -4,30 +4,37 @@
 
 #define LANES 16
 
-static pthread_mutex_t control = PTHREAD_MUTEX_INITIALIZER;
-/* The control lock guards it. */
-static int cancel_state;
+static struct steady_lock control = STEADY_LOCK_INIT;
 
 static struct {
 	_Alignas(VG_CACHE_LINE) pthread_mutex_t mutex;
 } lanes[LANES];
 
-/* A system call cannot be cancelled half way, so neither can a command. */
-void control_lock(void)
+void steady_lock(struct steady_lock *lock)
 {
 	int state;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-	pthread_mutex_lock(&control);
-	cancel_state = state;
+	pthread_mutex_lock(&lock->mutex);
+	lock->cancel_state = state;
+}
+
+void steady_unlock(struct steady_lock *lock)
+{
+	int state = lock->cancel_state;
+
+	pthread_mutex_unlock(&lock->mutex);
+	pthread_setcancelstate(state, NULL);
+}
+
+void control_lock(void)
+{
+	steady_lock(&control);
 }
 
 void control_unlock(void)
 {
-	int state = cancel_state;
-
-	pthread_mutex_unlock(&control);
-	pthread_setcancelstate(state, NULL);
+	steady_unlock(&control);
 }
 
 void lanes_init(void)

@@ -62,10 +62,9 @@ int heap_alloc(uint64_t size, uint64_t *offset);
 void heap_free(uint64_t offset, uint64_t size);
 
 /* peer.c. A peer may be used until the lane or the control lock that it was found under is left. */
+extern struct steady_lock peers_lock;
 int peers_start(void);
 void peers_forget(void);
-void peers_lock(void);
-void peers_unlock(void);
 /* The living process with this number. If serial is not 0, only that very process. */
 struct peer *peer_find(uint32_t id, uint64_t serial);
 void peer_send(struct peer *peer, const struct vg_message *message);

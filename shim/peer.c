@@ -27,18 +27,8 @@ static struct source listener = { .fd = -1 };
 static struct timer accept_timer;
 
 /* Guards changes to `peers`. An entry is freed only after lanes_drain(). */
-static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
+struct steady_lock peers_lock = STEADY_LOCK_INIT;
 static _Atomic(struct peer *) peers[VG_MAX_NODES];
-
-void peers_lock(void)
-{
-	pthread_mutex_lock(&table_lock);
-}
-
-void peers_unlock(void)
-{
-	pthread_mutex_unlock(&table_lock);
-}
 
 /* Returns false once the sender has hung up. */
 static bool receive_all(struct inlet *inlet)
@@ -268,15 +258,12 @@ static void open_peer(uint32_t id)
 static VG_COLD struct peer *meet(uint32_t id)
 {
 	struct peer *peer;
-	int cancel_state;
 
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	peers_lock();
+	steady_lock(&peers_lock);
 	if (!atomic_load(&peers[id]))
 		open_peer(id);
 	peer = atomic_load(&peers[id]);
-	peers_unlock();
-	pthread_setcancelstate(cancel_state, NULL);
+	steady_unlock(&peers_lock);
 	return peer;
 }
 

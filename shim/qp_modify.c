@@ -85,7 +85,7 @@ static void store_values(struct ib_uverbs_query_qp_resp *attr,
 			 const struct ib_uverbs_modify_qp *req)
 {
 #define STORE(bit, field, width) \
-	attr->field = req->attr_mask & (bit) ? req->field & (width) : attr->field
+	(attr->field = req->attr_mask & (bit) ? req->field & (width) : attr->field)
 	STORE(IBV_QP_ACCESS_FLAGS, qp_access_flags, UINT32_MAX);
 	STORE(IBV_QP_PORT, port_num, UINT8_MAX);
 	STORE(IBV_QP_QKEY, qkey, UINT32_MAX);

@@ -74,6 +74,20 @@ static inline uint64_t page_ceil(uint64_t addr)
 }
 
 /* lock.c */
+
+/* Its holder cannot be cancelled, as a thread cannot be half way through a system call. */
+struct steady_lock {
+	pthread_mutex_t mutex;
+	int cancel_state;
+};
+
+#define STEADY_LOCK_INIT                     \
+	{                                    \
+		PTHREAD_MUTEX_INITIALIZER, 0 \
+	}
+
+void steady_lock(struct steady_lock *lock);
+void steady_unlock(struct steady_lock *lock);
 void control_lock(void);
 void control_unlock(void);
 void lane_lock(uint32_t qp_index);

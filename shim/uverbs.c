@@ -228,31 +228,31 @@ static const struct file_ops uverbs_ops = {
 };
 
 /* The descriptor is the node's file, so that mmap() finds the queues without the shim's help. */
-static int open_context(void)
+static int open_context(int *fd)
 {
-	struct context *context = calloc(1, sizeof(*context));
-	int fd, err;
+	struct context *context;
+	int err;
 
-	if (!context)
-		return -ENOMEM;
-	fd = fcntl(node_file(), F_DUPFD_CLOEXEC, 0);
-	err = fd < 0 ? errno : file_install(&context->file, &uverbs_ops, fd);
-	if (!err)
-		return fd;
-	if (fd >= 0)
-		close(fd);
-	free(context);
-	return -err;
+	*fd = fcntl(node_file(), F_DUPFD_CLOEXEC, 0);
+	if (*fd < 0)
+		return errno;
+	context = calloc(1, sizeof(*context));
+	err = context ? file_install(&context->file, &uverbs_ops, *fd) : ENOMEM;
+	if (err) {
+		free(context);
+		close(*fd);
+	}
+	return err;
 }
 
 int uverbs_open(void)
 {
-	int result;
+	int fd = -1, err;
 
 	control_lock();
-	result = -node_start();
-	if (!result)
-		result = open_context();
+	err = node_start();
+	if (!err)
+		err = open_context(&fd);
 	control_unlock();
-	return result;
+	return err ? -err : fd;
 }

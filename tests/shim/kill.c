@@ -149,7 +149,8 @@ static int count_entries(const char *path)
 	DIR *dir = opendir(path);
 	int count = 0;
 
-	assert_non_null(dir);
+	if (!dir)
+		abort();
 	while (readdir(dir))
 		count++;
 	closedir(dir);
@@ -170,8 +171,11 @@ static int count_node_mappings(void)
 
 static int count_resources(void)
 {
-	return count_entries(getenv("VG_SHIM_DIR")) + count_entries("/proc/self/fd") +
-	       count_node_mappings();
+	const char *folder = getenv("VG_SHIM_DIR");
+
+	if (!folder)
+		abort();
+	return count_entries(folder) + count_entries("/proc/self/fd") + count_node_mappings();
 }
 
 static void play_round(struct rdma_cm_id *listener, uint64_t round)

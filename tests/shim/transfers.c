@@ -272,7 +272,7 @@ static void one_sided_operations_need_nothing_from_the_target(void **state)
 
 	end_join(&end, link);
 	kill(child, SIGSTOP);
-	strcpy((char *)end.buffer, "while asleep");
+	memcpy(end.buffer, "while asleep", sizeof("while asleep"));
 	post_simple(&end, IBV_WR_RDMA_WRITE, 0, 64);
 	expect(end.send_cq, IBV_WC_SUCCESS);
 	memset(end.buffer, 0, 64);
