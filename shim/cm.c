@@ -58,14 +58,13 @@ static const struct method methods[] = {
 };
 
 /* The channel is found again each time, since it may be closed while a thread waits on it. */
-static int run(int fd, const struct method *method, const char *in, void *out)
+static int run(struct file *file, int fd, const struct method *method, const char *in, void *out)
 {
 	struct cm_command cmd = { .in = in, .out = out };
-	struct file *file = file_find_own(fd, &cm_ops);
 	uint32_t handle;
 
-	if (!file)
-		return EBADF;
+	if (file_find_own(fd, &cm_ops) != file)
+		return method->run == cm_get_event ? EAGAIN : EBADF;
 	cmd.channel = container_of(file, struct event_queue, file);
 	if (method->id_at != NONE) {
 		memcpy(&handle, in + method->id_at, sizeof(handle));
@@ -78,17 +77,18 @@ static int run(int fd, const struct method *method, const char *in, void *out)
 	return method->run(&cmd);
 }
 
-static int run_waiting(int fd, const struct method *method, const void *in, void *out)
+static int run_waiting(struct file *file, int fd, const struct method *method, const void *in,
+		       void *out)
 {
 	for (;;) {
 		int err;
 
 		control_lock();
-		err = run(fd, method, in, out);
+		err = run(file, fd, method, in, out);
 		control_unlock();
 		if (err != EAGAIN)
 			return err;
-		err = events_wait(fd);
+		err = events_wait(fd, file);
 		if (err)
 			return err;
 	}
@@ -120,7 +120,7 @@ static ssize_t cm_write(struct file *file, int fd, const void *buffer, size_t si
 			return -EFAULT;
 	}
 
-	err = run_waiting(fd, method, in, out);
+	err = run_waiting(file, fd, method, in, out);
 	if (err)
 		return -err;
 	if (response)

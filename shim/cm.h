@@ -31,6 +31,10 @@ enum cm_state {
 	CM_REPLY_SENT,
 	CM_REPLY_RECEIVED,
 	CM_ESTABLISHED,
+	/* Waits for the other end to disconnect too. */
+	CM_DISCONNECTING,
+	/* The other end has disconnected, and waits for this one. */
+	CM_DISCONNECTED,
 	CM_CLOSED,
 };
 

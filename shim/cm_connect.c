@@ -12,6 +12,7 @@
 
 #define MOST_RETRIES 7
 #define TIMEWAIT SEC
+#define DISCONNECT_PATIENCE SEC
 #define LISTENER_PATIENCE SEC
 #define LISTENER_PAUSE (5 * MSEC)
 
@@ -120,7 +121,7 @@ static void timewait_over(struct timer *timer)
 
 static void disconnected(struct cm_id *id)
 {
-	id->state = CM_CLOSED;
+	id->state = id->state == CM_DISCONNECTING ? CM_CLOSED : CM_DISCONNECTED;
 	cm_report(id, CM_EVENT_DISCONNECTED, 0, NULL);
 	id->timer.expired = timewait_over;
 	timer_set(&id->timer, clock_now() + TIMEWAIT);
@@ -181,7 +182,7 @@ int cm_accept(struct cm_command *cmd)
 		return 0;
 	}
 	/* The other end went just after its reply, and the next event says so. */
-	if (!param.valid && id->state == CM_CLOSED && id->remote.qpn)
+	if (!param.valid && id->state >= CM_DISCONNECTED && id->remote.qpn)
 		return 0;
 	if (!param.valid || id->state != CM_REQUEST_RECEIVED || id->listener ||
 	    param.private_data_len > private_room(id, VG_MESSAGE_REPLY))
@@ -214,16 +215,26 @@ int cm_reject(struct cm_command *cmd)
 	return 0;
 }
 
-/* Both sides call it, and the second has nothing left to do. */
+static void disconnect_unanswered(struct timer *timer)
+{
+	disconnected(container_of(timer, struct cm_id, timer));
+}
+
+/* Both sides call it. As in the kernel, the first gets its event when the second has. */
 int cm_disconnect(struct cm_command *cmd)
 {
 	struct cm_id *id = cmd->id;
 
 	if (id->state < CM_REQUEST_SENT)
 		return EINVAL;
-	if (id->state == CM_ESTABLISHED || id->state == CM_REPLY_SENT) {
+	if (id->state == CM_DISCONNECTED) {
 		tell(id, VG_MESSAGE_DISCONNECT, 0, NULL);
-		disconnected(id);
+		id->state = CM_CLOSED;
+	} else if (id->state == CM_ESTABLISHED || id->state == CM_REPLY_SENT) {
+		tell(id, VG_MESSAGE_DISCONNECT, 0, NULL);
+		id->state = CM_DISCONNECTING;
+		id->timer.expired = disconnect_unanswered;
+		timer_set(&id->timer, clock_now() + DISCONNECT_PATIENCE);
 	}
 	return 0;
 }
@@ -300,7 +311,7 @@ int cm_init_qp_attr(struct cm_command *cmd)
 
 void cm_hang_up(struct cm_id *id)
 {
-	if (id->state == CM_ESTABLISHED)
+	if (id->state == CM_ESTABLISHED || id->state == CM_DISCONNECTED)
 		tell(id, VG_MESSAGE_DISCONNECT, 0, NULL);
 	else if (id->state >= CM_REQUEST_SENT && id->state < CM_ESTABLISHED)
 		tell(id, VG_MESSAGE_REJECT,
@@ -373,9 +384,9 @@ static void other_end_gone(struct cm_id *id, const struct vg_message *rejection)
 {
 	if (id->state == CM_REQUEST_RECEIVED)
 		id->abandoned = true;
-	else if (id->state < CM_REQUEST_SENT || id->state == CM_CLOSED)
+	else if (id->state < CM_REQUEST_SENT || id->state >= CM_DISCONNECTED)
 		return;
-	else if (rejection && id->state != CM_ESTABLISHED)
+	else if (rejection && id->state < CM_ESTABLISHED)
 		rejected(id, rejection);
 	else if (id->state == CM_REQUEST_SENT)
 		rejected_for(id, REJECT_TIMEOUT);

@@ -152,33 +152,28 @@ static int wait_for_signal(void)
 	return EINTR;
 }
 
-int events_wait(int fd)
+int events_wait(int fd, const struct file *file)
 {
 	ssize_t size;
 	char byte;
 
+	if (file_find(fd) != file)
+		return wait_for_signal();
 	size = recv(fd, &byte, 1, MSG_PEEK);
-	if (size < 0)
-		return errno;
-	return size ? 0 : wait_for_signal();
+	if (size > 0 || file_find(fd) != file)
+		return 0;
+	return size ? errno : EIO;
 }
 
 /* Returns 0 if there is no event yet. The lock keeps the queue from being closed meanwhile. */
-static ssize_t try_read(int fd, void *buffer, size_t size)
+static ssize_t try_read(struct file *file, int fd, void *buffer, size_t size)
 {
-	struct event_queue *queue;
+	struct event_queue *queue = container_of(file, struct event_queue, file);
 	struct event *event;
-	struct file *file;
 	ssize_t result = 0;
 
 	steady_lock(&events_lock);
-	file = file_find(fd);
-	if (!file || !file->ops->read) {
-		steady_unlock(&events_lock);
-		return -EBADF;
-	}
-	queue = container_of(file, struct event_queue, file);
-	event = TAILQ_FIRST(&queue->events);
+	event = file_find(fd) == file ? TAILQ_FIRST(&queue->events) : NULL;
 	if (event && event->size > size) {
 		result = -EINVAL;
 	} else if (event) {
@@ -190,14 +185,14 @@ static ssize_t try_read(int fd, void *buffer, size_t size)
 	return result;
 }
 
-static ssize_t read_event(int fd, void *buffer, size_t size)
+static ssize_t read_event(struct file *file, int fd, void *buffer, size_t size)
 {
 	ssize_t result;
 
 	do {
-		result = try_read(fd, buffer, size);
+		result = try_read(file, fd, buffer, size);
 		if (!result)
-			result = -events_wait(fd);
+			result = -events_wait(fd, file);
 	} while (!result);
 	return result;
 }

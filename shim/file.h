@@ -9,7 +9,7 @@ struct file;
 
 /* What is left out goes to the real descriptor. read and write return a size or -errno. */
 struct file_ops {
-	ssize_t (*read)(int fd, void *buffer, size_t size);
+	ssize_t (*read)(struct file *file, int fd, void *buffer, size_t size);
 	ssize_t (*write)(struct file *file, int fd, const void *buffer, size_t size);
 	int (*ioctl)(struct file *file, unsigned int request, void *arg);
 	/* Runs under the control lock, when the descriptor is about to be closed. */

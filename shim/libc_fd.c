@@ -45,7 +45,7 @@ ssize_t read(int fd, void *buffer, size_t size)
 		return next_read()(fd, buffer, size);
 	if (file_inherited(file))
 		return libc_result(-EACCES);
-	return libc_result(file->ops->read ? file->ops->read(fd, buffer, size) : -EINVAL);
+	return libc_result(file->ops->read ? file->ops->read(file, fd, buffer, size) : -EINVAL);
 }
 
 int ioctl(int fd, unsigned long request, ...)
