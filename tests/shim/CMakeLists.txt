@@ -7,11 +7,14 @@ set(checked verbguard run --device shim --error-exitcode 1 --)
 add_library(shim_rig STATIC rig.c cm_rig.c)
 target_link_libraries(shim_rig PUBLIC PkgConfig::CMOCKA PkgConfig::IBVERBS PkgConfig::RDMACM)
 
-foreach(name connections faults kill memory mesh objects processes sequence transfers)
+foreach(name connections faults kill memory mesh objects processes sequence stepped transfers)
   verbguard_test_program(shim-${name} ${name}.c)
   target_link_libraries(shim-${name} PRIVATE shim_rig)
   set(${name} $<TARGET_FILE:shim-${name}>)
 endforeach()
+
+# AddressSanitizer trips over its own signal stack when a thread is cancelled.
+set(objects env ASAN_OPTIONS=use_sigaltstack=0 ${objects})
 
 # The same programs on the kernel's rxe, which is the reference.
 foreach(name connections faults objects transfers)
@@ -29,7 +32,9 @@ endforeach()
 foreach(name kill mesh)
   verbguard_test(shim-${name} ON shim COMMAND ${sandbox} ${checked} ${${name}})
 endforeach()
-verbguard_test(shim-processes ON shim COMMAND ${sandbox} ${unchecked} ${processes})
+foreach(name processes stepped)
+  verbguard_test(shim-${name} ON shim COMMAND ${sandbox} ${unchecked} ${${name}})
+endforeach()
 verbguard_test(shim-memory ON shim
   COMMAND env VERBGUARD_OPTIONS=shim-entries=1024:shim-memlock=1 ${sandbox} ${unchecked} ${memory})
 
@@ -48,7 +53,7 @@ verbguard_test(shim-fuzz ON shim COMMAND ${sandbox} $<TARGET_FILE:shim-fuzz> ${r
 
 if(NOT VERBGUARD_SANITIZE)
   verbguard_test(shim-leak-scan-ends ON shim TIMEOUT 120
-    COMMAND ${sandbox} ${unchecked} valgrind -q --error-exitcode=1 ${objects})
+    COMMAND ${sandbox} ${unchecked} valgrind -q --error-exitcode=1 $<TARGET_FILE:shim-objects>)
 endif()
 verbguard_test(shim-folder ON shim COMMAND ${sandbox} ${here}/folder.sh)
 verbguard_test(shim-examples ON shim COMMAND ${sandbox} ${here}/examples.sh)

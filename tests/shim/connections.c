@@ -99,6 +99,7 @@ static void a_connection_carries_data_and_ends_on_both_sides(void **state)
 
 	assert_int_equal(rdma_disconnect(active), 0);
 	expect_cm_event(server, RDMA_CM_EVENT_DISCONNECTED);
+	assert_false(readable(client->fd, 0));
 	assert_int_equal(rdma_disconnect(passive), 0);
 	expect_cm_event(client, RDMA_CM_EVENT_DISCONNECTED);
 	expect(passive->recv_cq, IBV_WC_WR_FLUSH_ERR);

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: MIT
 # The state folder: who may use it, what keeps jobs apart, and what is left behind.
-set -euo pipefail
+set -Eeuo pipefail
 export ASAN_OPTIONS=detect_leaks=0${ASAN_OPTIONS:+:$ASAN_OPTIONS}
 trap 'echo "failed at line $LINENO"; cat out; jobs -p | xargs -r kill' ERR
 

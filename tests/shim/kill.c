@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* One side of a busy connection is killed, again and again, and the other has to carry on. */
 #include <dirent.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/wait.h>
@@ -115,9 +116,8 @@ static void start_victim(int link, void *round)
 	abort();
 }
 
-static void accept_victim(struct side *side, struct rdma_event_channel *channel)
+static void accept_request(struct side *side, struct rdma_cm_event *event)
 {
-	struct rdma_cm_event *event = next_cm_event(channel, RDMA_CM_EVENT_CONNECT_REQUEST);
 	struct rdma_conn_param param;
 	struct address own;
 
@@ -126,7 +126,6 @@ static void accept_victim(struct side *side, struct rdma_event_channel *channel)
 	rdma_ack_cm_event(event);
 	param = terms(&own);
 	assert_int_equal(rdma_accept(side->id, &param), 0);
-	expect_cm_event(channel, RDMA_CM_EVENT_ESTABLISHED);
 }
 
 /* In odd rounds the survivor only receives, which on a NIC would leave it waiting for ever. */
@@ -188,7 +187,8 @@ static void play_round(struct rdma_cm_id *listener, uint64_t round)
 
 	child = spawn(start_victim, &round, &link);
 	send_all(link, &port, sizeof(port));
-	accept_victim(&side, listener->channel);
+	accept_request(&side, next_cm_event(listener->channel, RDMA_CM_EVENT_CONNECT_REQUEST));
+	expect_cm_event(listener->channel, RDMA_CM_EVENT_ESTABLISHED);
 	survive(&side, child, round);
 	expect_cm_event(listener->channel, RDMA_CM_EVENT_DISCONNECTED);
 	assert_int_equal(ibv_poll_cq(side.id->recv_cq, 1, &wc), 0);
@@ -198,6 +198,60 @@ static void play_round(struct rdma_cm_id *listener, uint64_t round)
 	assert_int_equal(ibv_dereg_mr(side.mr), 0);
 	drop_id(side.id);
 	close(link);
+}
+
+/* Whatever the victim had got to, a connection that was announced has to be seen to end. */
+static void see_it_out(struct rdma_event_channel *channel)
+{
+	struct rdma_cm_event *event;
+	struct side side = {};
+	bool over = false;
+
+	while (!over && readable(channel->fd, side.id ? PATIENCE_MS : 10)) {
+		assert_int_equal(rdma_get_cm_event(channel, &event), 0);
+		over = event->event == RDMA_CM_EVENT_DISCONNECTED ||
+		       event->event == RDMA_CM_EVENT_REJECTED;
+		if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST)
+			accept_request(&side, event);
+		else
+			rdma_ack_cm_event(event);
+	}
+	if (!side.id)
+		return;
+	assert_true(over);
+	assert_int_equal(ibv_dereg_mr(side.mr), 0);
+	drop_id(side.id);
+}
+
+static void *kill_later(void *child)
+{
+	static uint64_t random;
+
+	usleep(next_random(&random) % 12000);
+	kill(*(pid_t *)child, SIGKILL);
+	return NULL;
+}
+
+static void a_peer_may_die_while_it_starts_or_connects(void **state)
+{
+	struct rdma_event_channel *channel = rdma_create_event_channel();
+	struct rdma_cm_id *listener = start_listening(channel);
+	in_port_t port = rdma_get_src_port(listener);
+
+	for (uint64_t round = 0; round < ROUNDS; round++) {
+		pthread_t killer;
+		int link;
+		pid_t child = spawn(start_victim, &round, &link);
+
+		send_all(link, &port, sizeof(port));
+		pthread_create(&killer, NULL, kill_later, &child);
+		see_it_out(channel);
+		pthread_join(killer, NULL);
+		waitpid(child, NULL, 0);
+		close(link);
+	}
+	drop_id(listener);
+	rdma_destroy_event_channel(channel);
 }
 
 static void the_survivor_never_hangs_and_nothing_piles_up(void **state)
@@ -222,6 +276,7 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_survivor_never_hangs_and_nothing_piles_up),
+		cmocka_unit_test(a_peer_may_die_while_it_starts_or_connects),
 	};
 
 	if (argc > 1)

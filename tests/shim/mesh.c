@@ -126,7 +126,7 @@ static void all_data_arrives(void **state)
 
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(all_data_arrives) };
+	const struct CMUnitTest tests[] = { PAIR_TEST(all_data_arrives) };
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
