@@ -173,9 +173,9 @@ static __attribute__((destructor)) void detach(void)
 {
 	bool bypassed = false;
 
-	if (preloaded && !vg_summary_wanted() && vg_imports_has_object("/libibverbs.so"))
+	if (preloaded && vg_imports_has_object("/libibverbs.so") && !vg_options()->no_checks)
 		vg_imports_walk(find_bypass, &bypassed);
 	if (bypassed)
-		step_aside("the providers were bound around the layer, as RTLD_DEEPBIND does");
+		step_aside("a provider was bound around the layer, as RTLD_DEEPBIND does");
 	vg_summary_write();
 }

@@ -53,11 +53,23 @@ static void identify(struct vg_context *context, void *vendor_library)
 	context->can_make_keys = dlsym(vendor_library, maker);
 }
 
+static void init_tables(void)
+{
+	vg_registry_init(&contexts);
+	vg_registry_init(&vg_cqs);
+	vg_registry_init(&vg_qps);
+	vg_registry_init(&vg_srqs);
+	vg_keys_init();
+}
+
 struct vg_context *vg_context_open(struct ibv_context *ibctx, void *vendor_library)
 {
 	static _Atomic uint32_t last_serial;
-	struct vg_context *context = vg_context_of(ibctx);
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	struct vg_context *context;
 
+	pthread_once(&once, init_tables);
+	context = vg_context_of(ibctx);
 	/* A vendor that fails after it has set its ops frees the context without telling. */
 	if (context && !context->closing)
 		forget_context(context);

@@ -15,12 +15,15 @@
 
 struct vg_registry vg_cqs;
 
+static struct vg_queue end_of_chain = { .key_in_cq = VG_NO_KEY, .quick_key = VG_NO_KEY };
+
 static void init_record(void *record, void *object)
 {
 	struct vg_cq *cq = record;
 
 	cq->ibcq = object;
 	cq->poll_cq = cq->node.context->vendor.poll_cq;
+	cq->only_bucket = &end_of_chain;
 	cq->buckets = &cq->only_bucket;
 }
 
@@ -207,8 +210,10 @@ static void grow_buckets(struct vg_cq *cq)
 		return;
 	cq->buckets = buckets;
 	cq->bucket_mask = old_size * 4 - 1;
+	for (uint32_t i = 0; i <= cq->bucket_mask; i++)
+		buckets[i] = &end_of_chain;
 	for (uint32_t i = 0; i < old_size; i++) {
-		while ((queue = old[i])) {
+		while ((queue = old[i]) != &end_of_chain) {
 			old[i] = queue->next_in_cq;
 			link_queue(cq, queue);
 		}
@@ -223,7 +228,7 @@ void vg_cq_bind(struct ibv_cq *ibcq, struct vg_queue *queue)
 	if (!cq || !cq->followed)
 		return;
 	queue->cq = cq;
-	queue->key_in_cq = vg_cq_key(queue->qp->qp_num, !queue->is_send);
+	queue->key_in_cq = queue->quick_key = vg_cq_key(queue->qp->qp_num, !queue->is_send);
 	vg_lock(&cq->lock);
 	cq->queue_count++;
 	grow_buckets(cq);

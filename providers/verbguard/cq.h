@@ -15,7 +15,7 @@ struct vg_cq {
 	 * poll, whose own lock stays taken from ibv_start_poll() to ibv_end_poll().
 	 */
 	struct vg_lock lock;
-	/* The bound queues, hashed by vg_cq_key(). */
+	/* The bound queues, hashed by vg_cq_key(). Chains end as those of a registry do. */
 	struct vg_queue **buckets;
 	uint32_t bucket_mask;
 	/* Completions since it was last found empty. */
@@ -47,16 +47,17 @@ void vg_cq_unbind(struct vg_queue *queue);
 
 VG_INLINE uint32_t vg_cq_key(uint32_t qp_num, bool is_recv)
 {
-	return qp_num * 2 + is_recv;
+	return is_recv ? ~qp_num : qp_num;
 }
 
-/* With the CQ's lock. */
-VG_INLINE struct vg_queue *vg_cq_find_queue(const struct vg_cq *cq, uint32_t key)
+/* With the CQ's lock. If @quick, a queue that has evicted requests is not found. */
+VG_INLINE struct vg_queue *vg_cq_find_queue(const struct vg_cq *cq, uint32_t key, bool quick)
 {
 	struct vg_queue *queue = cq->buckets[key & cq->bucket_mask];
 
-	while (likely(queue) && unlikely(queue->key_in_cq != key))
-		queue = queue->next_in_cq;
+	while (unlikely((quick ? queue->quick_key : queue->key_in_cq) != key) &&
+	       (queue = queue->next_in_cq))
+		;
 	return queue;
 }
 

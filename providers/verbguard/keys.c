@@ -40,6 +40,14 @@ static struct vg_mr *_Atomic *bucket_of(uint32_t context_serial, uint32_t lkey)
 	return vg_key_bucket(vg_key_salt(context_serial, 0) ^ lkey);
 }
 
+void vg_keys_init(void)
+{
+	static struct vg_mr end_of_chain;
+
+	for (size_t i = 0; i < ARRAY_SIZE(vg_key_buckets); i++)
+		vg_store(&vg_key_buckets[i], &end_of_chain);
+}
+
 struct vg_mr *vg_keys_alloc(void)
 {
 	struct vg_mr *mr;
@@ -56,6 +64,13 @@ struct vg_mr *vg_keys_alloc(void)
 	return mr;
 }
 
+static void set_tickets(struct vg_mr *mr, uint64_t to_read, uint64_t to_write)
+{
+	for (int use = VG_READS; use < VG_WRITES; use++)
+		vg_store(&mr->tickets[use], to_read);
+	vg_store(&mr->tickets[VG_WRITES], to_write);
+}
+
 void vg_keys_add(struct vg_mr *mr)
 {
 	const struct vg_mr_info *info = &mr->info;
@@ -63,18 +78,11 @@ void vg_keys_add(struct vg_mr *mr)
 	uint64_t ticket = vg_key_salt(info->context_serial, info->pd_handle) ^ info->lkey;
 
 	lock_keys();
-	vg_store(&mr->tickets[VG_READS], ticket);
-	vg_store(&mr->tickets[VG_WRITES], info->access & IBV_ACCESS_LOCAL_WRITE ? ticket : 0);
+	set_tickets(mr, ticket, info->access & IBV_ACCESS_LOCAL_WRITE ? ticket : 0);
 	vg_store(&mr->identity, identity_of(info->context_serial, info->lkey));
 	vg_store(&mr->next, vg_load(bucket));
 	vg_store(bucket, mr);
 	unlock_keys();
-}
-
-static void withdraw_tickets(struct vg_mr *mr)
-{
-	vg_store(&mr->tickets[VG_READS], 0);
-	vg_store(&mr->tickets[VG_WRITES], 0);
 }
 
 void vg_keys_remove(struct vg_mr *mr, void *site)
@@ -82,7 +90,7 @@ void vg_keys_remove(struct vg_mr *mr, void *site)
 	struct vg_mr *_Atomic *link = bucket_of(mr->info.context_serial, mr->info.lkey);
 
 	lock_keys();
-	withdraw_tickets(mr);
+	set_tickets(mr, 0, 0);
 	vg_store(&mr->identity, 0);
 	while (vg_load(link) != mr)
 		link = &vg_load(link)->next;
@@ -101,7 +109,7 @@ void vg_keys_mark_hole(struct vg_mr *mr, const struct vg_unmap *unmap)
 {
 	int count = mr->hole_count;
 
-	withdraw_tickets(mr);
+	set_tickets(mr, 0, 0);
 	for (struct vg_hole *hole = mr->holes; hole < mr->holes + count; hole++) {
 		if (hole->moved != unmap->moved || unmap->start > hole->end ||
 		    unmap->end < hole->start)

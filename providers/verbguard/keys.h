@@ -9,13 +9,14 @@
 #include "providers/verbguard/context.h"
 #include "util/watch.h"
 
-#define VG_KEY_BITS 17
+#define VG_KEY_BITS 16
 #define VG_MAX_HOLES 4
 
-/* What a request does with its SGEs. */
+/* What a request does with its SGEs. The opcodes in between, WRITEs and SENDs, serve as VG_READS.
+ */
 enum vg_use {
-	VG_READS,
-	VG_WRITES
+	VG_READS = IBV_WR_RDMA_WRITE,
+	VG_WRITES = IBV_WR_RDMA_READ,
 };
 
 /* What a finding says of an MR. */
@@ -45,7 +46,7 @@ struct vg_mr {
 	 * For each use, the ticket with which an SGE passes on its bounds alone. 0 where it needs a
 	 * closer look.
 	 */
-	_Atomic uint64_t tickets[2];
+	_Atomic uint64_t tickets[VG_WRITES + 1];
 	struct vg_mr *_Atomic next;
 	/* The context's serial and the lkey; 0 while the record is free. */
 	_Atomic uint64_t identity;
@@ -83,22 +84,26 @@ VG_INLINE struct vg_mr *_Atomic *vg_key_bucket(uint64_t ticket)
 
 VG_INLINE bool vg_range_holds(uint64_t start, uint64_t length, const struct ibv_sge *sge)
 {
-	uint64_t end;
+	uint64_t room;
 
-	return !__builtin_add_overflow(sge->addr - start, (uint64_t)sge->length, &end) &&
-	       end <= length;
+	if (unlikely(__builtin_sub_overflow(length, sge->addr - start, &room)))
+		return false;
+	return likely(sge->length <= room);
 }
 
 /* False means only that vg_keys_judge() must be asked. */
 VG_INLINE bool vg_keys_pass(uint64_t salt, const struct ibv_sge *sge, enum vg_use use)
 {
+	const struct ibv_sge range = { sge->addr, sge->length };
 	uint64_t ticket = salt ^ sge->lkey;
+	const struct vg_mr *mr = vg_load(vg_key_bucket(ticket));
 
-	for (const struct vg_mr *mr = vg_load(vg_key_bucket(ticket)); likely(mr);
-	     mr = vg_load(&mr->next))
-		if (likely(vg_load(&mr->tickets[use]) == ticket))
-			return vg_range_holds(mr->info.start, mr->info.length, sge);
-	return false;
+	while (unlikely(vg_glance(&mr->tickets[use]) != ticket)) {
+		mr = vg_load(&mr->next);
+		if (!mr)
+			return false;
+	}
+	return vg_range_holds(mr->info.start, mr->info.length, &range);
 }
 
 /* From worst to best: of several MRs with one key, the best counts. */
@@ -125,6 +130,8 @@ struct vg_key_evidence {
 enum vg_key_verdict vg_keys_judge(const struct vg_context *context, uint32_t pd_handle,
 				  const struct ibv_sge *sge, enum vg_use use,
 				  struct vg_key_evidence *evidence);
+
+void vg_keys_init(void);
 
 /* A zeroed record, or NULL. */
 struct vg_mr *vg_keys_alloc(void);

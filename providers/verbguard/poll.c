@@ -9,34 +9,32 @@
 #include "providers/verbguard/verbs.h"
 
 /* False if it needs a closer look: it is not for the oldest signaled request. */
-VG_INLINE bool retire_quickly(struct vg_queue *queue, uint64_t wr_id)
+VG_INLINE bool retire_quickly(struct vg_queue *queue, const struct ibv_wc *wc)
 {
-	uint32_t head = vg_load(&queue->head);
+	uint32_t index = vg_glance(&queue->tail);
+	const struct vg_request *request;
 
-	if (unlikely(queue->evicted))
+	do {
+		if (unlikely(index == vg_glance(&queue->head)))
+			return false;
+		vg_acquire();
+		request = vg_queue_slot(queue, index++);
+	} while (!vg_is_signaled(queue, request));
+	if (unlikely(request->wr_id != wc->wr_id))
 		return false;
-	for (uint32_t index = vg_load(&queue->tail); likely(index != head);) {
-		const struct vg_request *request = vg_queue_slot(queue, index++);
-
-		if (!vg_is_signaled(queue, request))
-			continue;
-		if (unlikely(request->wr_id != wr_id))
-			break;
-		vg_store(&queue->tail, index);
-		return true;
-	}
-	return false;
+	vg_store(&queue->tail, index);
+	return true;
 }
 
 /* With the CQ's lock. The queue of a successful completion, or NULL. */
-VG_INLINE struct vg_queue *queue_of(struct vg_cq *cq, uint32_t qp_num, enum ibv_wc_opcode opcode)
+VG_INLINE struct vg_queue *queue_of(struct vg_cq *cq, const struct ibv_wc *wc, bool quick)
 {
 	struct vg_queue *queue;
 	struct vg_qp *qp;
 
-	if (!(opcode & IBV_WC_RECV))
-		return vg_cq_find_queue(cq, vg_cq_key(qp_num, false));
-	queue = vg_cq_find_queue(cq, vg_cq_key(qp_num, true));
+	if (likely(!(wc->opcode & IBV_WC_RECV)))
+		return vg_cq_find_queue(cq, vg_cq_key(wc->qp_num, false), quick);
+	queue = vg_cq_find_queue(cq, vg_cq_key(wc->qp_num, true), quick);
 	if (unlikely(!queue))
 		return NULL;
 	qp = container_of(queue, struct vg_qp, rq);
@@ -44,17 +42,35 @@ VG_INLINE struct vg_queue *queue_of(struct vg_cq *cq, uint32_t qp_num, enum ibv_
 	return queue;
 }
 
-static void account(struct vg_cq *cq, const struct ibv_wc *wc, const char *call, void *site)
+/* With the CQ's lock. */
+VG_INLINE bool account_quickly(struct vg_cq *cq, const struct ibv_wc *wc)
 {
 	struct vg_queue *queue;
 
-	if (unlikely(wc->status != IBV_WC_SUCCESS)) {
+	if (unlikely(wc->status != IBV_WC_SUCCESS))
+		return false;
+	queue = queue_of(cq, wc, true);
+	return likely(queue) && retire_quickly(queue, wc);
+}
+
+static __attribute__((noinline)) void account_slowly(struct vg_cq *cq, const struct ibv_wc *wc,
+						     const char *call, void *site)
+{
+	struct vg_queue *queue;
+
+	if (wc->status != IBV_WC_SUCCESS) {
 		vg_completion_failed(cq, wc, call, site);
 		return;
 	}
-	queue = queue_of(cq, wc->qp_num, wc->opcode);
-	if (queue && !retire_quickly(queue, wc->wr_id))
+	queue = queue_of(cq, wc, false);
+	if (queue)
 		vg_queue_retire(queue, wc->wr_id);
+}
+
+VG_INLINE void account(struct vg_cq *cq, const struct ibv_wc *wc, const char *call, void *site)
+{
+	if (unlikely(!account_quickly(cq, wc)))
+		account_slowly(cq, wc, call, site);
 }
 
 static uint32_t count_owed_sends(const struct vg_cq *cq)
@@ -104,24 +120,23 @@ static __attribute__((noinline)) void check_drained(struct vg_cq *cq, const char
 	vg_finding_end(&finding);
 }
 
-VG_INLINE void note_empty(struct vg_cq *cq, const char *call, void *site)
+VG_INLINE bool may_have_overrun(const struct vg_cq *cq)
 {
-	if (unlikely(vg_load(&cq->streak)))
-		check_drained(cq, call, site);
+	return vg_glance(&cq->overcommitted) && vg_glance(&cq->streak);
 }
 
 /* With the CQ's lock. */
-static void extend_streak(struct vg_cq *cq, int count)
+VG_INLINE void extend_streak(struct vg_cq *cq, int count)
 {
-	if (vg_load(&cq->overcommitted))
-		vg_store(&cq->streak, vg_load(&cq->streak) + count);
+	vg_glance(&cq->streak) += count;
 }
 
-static __attribute__((noinline)) int account_all(struct vg_cq *cq, const struct ibv_wc *wc,
-						 int count, void *site)
+static __attribute__((noinline)) int account_all(struct vg_cq *cq, int count,
+						 const struct ibv_wc *wc, void *site)
 {
 	if (count <= 0) {
-		note_empty(cq, "ibv_poll_cq", site);
+		if (may_have_overrun(cq))
+			check_drained(cq, "ibv_poll_cq", site);
 		return count;
 	}
 	vg_lock(&cq->lock);
@@ -137,29 +152,28 @@ static VG_COLD int poll_unlisted(struct ibv_cq *ibcq, int count, struct ibv_wc *
 	struct vg_cq *cq = vg_cq_of(ibcq);
 
 	count = vg_context_of(ibcq->context)->vendor.poll_cq(ibcq, count, wc);
-	return cq ? account_all(cq, wc, count, site) : count;
+	return cq ? account_all(cq, count, wc, site) : count;
 }
 
 /* One good completion, or none, is the case that is worth its own code. */
 int vg_poll_cq(struct ibv_cq *ibcq, int count, struct ibv_wc *wc)
 {
 	struct vg_cq *cq = vg_registry_peek(&vg_cqs, ibcq);
-	struct vg_queue *queue;
-	bool retired;
 
 	if (unlikely(!cq))
 		return poll_unlisted(ibcq, count, wc, VG_CALLER);
 	count = cq->poll_cq(ibcq, count, wc);
-	if (count != 1)
-		return count || vg_load(&cq->streak) ? account_all(cq, wc, count, VG_CALLER) : 0;
-	if (unlikely(wc->status != IBV_WC_SUCCESS || !vg_try_lock(&cq->lock)))
-		return account_all(cq, wc, 1, VG_CALLER);
-	queue = queue_of(cq, wc->qp_num, wc->opcode);
-	retired = likely(queue) && retire_quickly(queue, wc->wr_id);
-	if (likely(retired))
-		extend_streak(cq, 1);
+	if (unlikely(count != 1))
+		return account_all(cq, count, wc, VG_CALLER);
+	if (unlikely(!vg_try_lock(&cq->lock)))
+		return account_all(cq, 1, wc, VG_CALLER);
+	if (unlikely(!account_quickly(cq, wc))) {
+		vg_unlock(&cq->lock);
+		return account_all(cq, 1, wc, VG_CALLER);
+	}
+	extend_streak(cq, 1);
 	vg_unlock(&cq->lock);
-	return likely(retired) ? 1 : account_all(cq, wc, 1, VG_CALLER);
+	return 1;
 }
 
 static int account_current(struct vg_cq *cq, struct ibv_cq_ex *ibcq, int ret, const char *call,
@@ -168,7 +182,8 @@ static int account_current(struct vg_cq *cq, struct ibv_cq_ex *ibcq, int ret, co
 	struct ibv_wc wc;
 
 	if (ret) {
-		note_empty(cq, call, site);
+		if (unlikely(may_have_overrun(cq)))
+			check_drained(cq, call, site);
 		return ret;
 	}
 	wc.wr_id = ibcq->wr_id;

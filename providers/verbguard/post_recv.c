@@ -22,15 +22,15 @@ VG_INLINE void request_from_recv(struct vg_request *request, const struct ibv_re
 
 VG_INLINE bool admit_quickly(struct vg_queue *queue, const struct ibv_recv_wr *wr, void *site)
 {
-	uint32_t head = vg_load(&queue->head);
+	uint32_t head = vg_glance(&queue->head);
 	const struct ibv_sge *sge = wr->sg_list;
 	struct vg_request *slot;
 
 	if (unlikely(wr->num_sge != 1 || !sge || !vg_queue_has_quick_room(queue, head) ||
-		     sge->length < vg_load(&queue->length_limit) ||
+		     sge->length < vg_glance(&queue->length_limit) ||
 		     !vg_keys_pass(queue->key_salt, sge, VG_WRITES)))
 		return false;
-	slot = vg_queue_slot(queue, head);
+	slot = vg_queue_claim(queue, head);
 	request_from_recv(slot, wr, 1, site);
 	slot->first_sge = *sge;
 	vg_store(&queue->head, head + 1);

@@ -10,29 +10,32 @@
 
 #define CALL "ibv_post_send"
 
-VG_INLINE bool admit_quickly(struct vg_queue *sq, const struct ibv_send_wr *wr, void *site)
+VG_INLINE bool passes_quickly(const struct vg_queue *sq, const struct ibv_send_wr *wr)
 {
-	uint32_t head = vg_load(&sq->head);
-	const struct ibv_sge *sge = wr->sg_list;
-	struct vg_request *slot;
+	return likely(wr->num_sge == 1 && wr->sg_list) &&
+	       likely(vg_send_passes(sq, wr->opcode, wr->send_flags, wr->sg_list)) &&
+	       vg_queue_has_quick_room(sq, vg_glance(&sq->head));
+}
 
-	if (unlikely(wr->num_sge != 1 || !sge || !vg_queue_has_quick_room(sq, head) ||
-		     !vg_send_passes(sq, wr->opcode, wr->send_flags, sge)))
-		return false;
-	slot = vg_queue_slot(sq, head);
+VG_INLINE void record_quickly(struct vg_queue *sq, const struct ibv_send_wr *wr, void *site)
+{
+	uint32_t head = vg_glance(&sq->head);
+	struct vg_request *slot = vg_queue_claim(sq, head);
+
+	slot->first_sge = *wr->sg_list;
 	vg_request_from_send(slot, wr, site);
-	slot->first_sge = *sge;
 	vg_store(&sq->head, head + 1);
 	vg_count(&sq->tally->sends);
-	return true;
 }
 
 static int admit(struct vg_queue *sq, const struct ibv_send_wr *wr, void *site)
 {
 	struct vg_request request;
 
-	if (admit_quickly(sq, wr, site))
+	if (passes_quickly(sq, wr)) {
+		record_quickly(sq, wr, site);
 		return 0;
+	}
 	vg_request_from_send(&request, wr, site);
 	if (vg_is_atomic(wr->opcode))
 		request.remote.rkey = wr->wr.atomic.rkey;
@@ -114,9 +117,9 @@ static __attribute__((noinline)) int post_chain(struct ibv_qp *ibqp, struct ibv_
 	return ret;
 }
 
-static VG_COLD int single_refused(struct vg_qp *qp, struct ibv_send_wr *const *bad_wr, int ret)
+static VG_COLD int single_refused(struct vg_qp *qp, int ret)
 {
-	take_back(qp, !bad_wr || *bad_wr, ret);
+	take_back(qp, 1, ret);
 	vg_unlock(&qp->sq.lock);
 	return ret;
 }
@@ -129,15 +132,16 @@ int vg_post_send(struct ibv_qp *ibqp, struct ibv_send_wr *wr, struct ibv_send_wr
 
 	if (unlikely(!qp || !wr || wr->next || !vg_try_lock(&qp->sq.lock)))
 		return post_chain(ibqp, wr, bad_wr, VG_CALLER);
-	if (unlikely(!admit_quickly(&qp->sq, wr, VG_CALLER))) {
+	if (unlikely(!passes_quickly(&qp->sq, wr))) {
 		vg_unlock(&qp->sq.lock);
 		return post_chain(ibqp, wr, bad_wr, VG_CALLER);
 	}
+	record_quickly(&qp->sq, wr, VG_CALLER);
 	ret = qp->post_send(ibqp, wr, bad_wr);
 	if (unlikely(ret))
-		return single_refused(qp, bad_wr, ret);
+		return single_refused(qp, ret);
 	vg_unlock(&qp->sq.lock);
-	return 0;
+	return ret;
 }
 
 int vg_bind_mw(struct ibv_qp *ibqp, struct ibv_mw *mw, struct ibv_mw_bind *bind)

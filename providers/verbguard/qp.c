@@ -28,7 +28,7 @@ static void init_record(struct vg_qp *qp, struct ibv_qp *ibqp)
 	qp->rq.tally = vg_summary_next_line();
 	qp->sq.is_send = true;
 	qp->sq.length_limit = UINT32_MAX;
-	qp->rq.always_signaled = IBV_SEND_SIGNALED;
+	qp->rq.always_signaled = true;
 }
 
 static void init_foreign(void *record, void *object)
@@ -104,7 +104,7 @@ static bool init_queues(struct vg_qp *qp, const struct ibv_qp_init_attr *attr, u
 	qp->has_srq = attr->srq;
 	qp->srq = attr->srq ? vg_registry_find(&vg_srqs, attr->srq) : NULL;
 	qp->sq.max_inline = cap->max_inline_data;
-	qp->sq.always_signaled = attr->sq_sig_all ? IBV_SEND_SIGNALED : 0;
+	qp->sq.always_signaled = attr->sq_sig_all;
 	qp->rq.length_limit = qp->type == IBV_QPT_UD ? VG_UD_HEADER : 0;
 	if (!vg_queue_init(&qp->sq, pd_handle, cap->max_send_wr, cap->max_send_sge) ||
 	    !vg_queue_init(&qp->rq, pd_handle, attr->srq ? 0 : cap->max_recv_wr,

@@ -67,6 +67,13 @@ void vg_queue_record(struct vg_queue *queue, const struct vg_request *request,
 	vg_store(&queue->head, head + 1);
 }
 
+static void set_evicted(struct vg_queue *queue, uint32_t evicted, uint32_t signaled)
+{
+	queue->evicted = evicted;
+	queue->evicted_signaled = signaled;
+	queue->quick_key = evicted ? VG_NO_KEY : queue->key_in_cq;
+}
+
 void vg_queue_take_back(struct vg_queue *queue, uint32_t count)
 {
 	uint32_t head = vg_load(&queue->head), held;
@@ -79,7 +86,7 @@ void vg_queue_take_back(struct vg_queue *queue, uint32_t count)
 	held = head - vg_load(&queue->tail);
 	/* Part of a long chain has left the ring, and which part was posted is no longer known. */
 	if (count > held) {
-		queue->evicted = queue->evicted_signaled = 0;
+		set_evicted(queue, 0, 0);
 		count = held;
 	}
 	vg_store(&queue->head, head - count);
@@ -112,7 +119,7 @@ bool vg_queue_find(const struct vg_queue *queue, uint64_t wr_id, bool signaled_o
 
 void vg_queue_retire_through(struct vg_queue *queue, uint32_t index)
 {
-	queue->evicted = queue->evicted_signaled = 0;
+	set_evicted(queue, 0, 0);
 	vg_store(&queue->tail, index + 1);
 }
 
@@ -125,7 +132,7 @@ void vg_queue_retire(struct vg_queue *queue, uint64_t wr_id)
 	uint32_t index;
 
 	if (queue->evicted_signaled)
-		queue->evicted = --queue->evicted_signaled;
+		set_evicted(queue, queue->evicted_signaled - 1, queue->evicted_signaled - 1);
 	else if (vg_queue_find(queue, wr_id, true, &index))
 		vg_queue_retire_through(queue, index);
 }
@@ -216,10 +223,10 @@ static void evict_oldest(struct vg_queue *queue)
 {
 	uint32_t tail = vg_load(&queue->tail);
 
-	if (queue->evicted < INT32_MAX) {
-		queue->evicted++;
-		queue->evicted_signaled += vg_is_signaled(queue, vg_queue_slot(queue, tail));
-	}
+	if (queue->evicted < INT32_MAX)
+		set_evicted(queue, queue->evicted + 1,
+			    queue->evicted_signaled +
+				    vg_is_signaled(queue, vg_queue_slot(queue, tail)));
 	vg_store(&queue->tail, tail + 1);
 }
 

@@ -17,6 +17,8 @@
 
 #define VG_WR_RECV (-1)
 #define VG_UD_HEADER 40
+/* QP numbers have 24 bits. */
+#define VG_NO_KEY (1U << 31)
 #define VG_MAX_KEPT_SGES 32
 /* Among a recorded request's flags: one of its keys was bad already when it was posted. */
 #define VG_KEY_REPORTED (1U << 31)
@@ -55,8 +57,8 @@ struct vg_queue {
 	/* Below this many outstanding, a plain request takes the quick path. 0 shuts the path. */
 	_Atomic uint32_t quick_room;
 	uint32_t mask;
-	/* IBV_SEND_SIGNALED if every request completes. */
-	unsigned int always_signaled;
+	/* Every request completes. */
+	bool always_signaled;
 	/* Of a message: at most, for a send queue, and at least, for a receive queue. */
 	_Atomic uint32_t length_limit;
 	_Atomic uint32_t max_inline;
@@ -67,6 +69,8 @@ struct vg_queue {
 	/* Guarded by the CQ's lock. */
 	struct vg_queue *next_in_cq;
 	uint32_t key_in_cq;
+	/* The same key, or VG_NO_KEY while any request is evicted. */
+	uint32_t quick_key;
 	/* Outstanding requests that the ring had no room for, and how many of them are signaled. */
 	uint32_t evicted;
 	uint32_t evicted_signaled;
@@ -98,7 +102,7 @@ VG_INLINE struct vg_request *vg_queue_slot(const struct vg_queue *queue, uint32_
 
 VG_INLINE bool vg_is_signaled(const struct vg_queue *queue, const struct vg_request *request)
 {
-	return (request->flags | queue->always_signaled) & IBV_SEND_SIGNALED;
+	return likely(request->flags & IBV_SEND_SIGNALED) || queue->always_signaled;
 }
 
 /* Opcodes up to SEND_WITH_IMM are the WRITEs and SENDs. */
@@ -129,20 +133,28 @@ VG_INLINE void vg_request_from_send(struct vg_request *request, const struct ibv
 
 VG_INLINE bool vg_queue_has_quick_room(const struct vg_queue *queue, uint32_t head)
 {
-	return head - vg_load(&queue->tail) < vg_load(&queue->quick_room);
+	return likely(head - vg_glance(&queue->tail) < vg_glance(&queue->quick_room));
 }
 
 /* Whether a send with this one SGE passes every check. False means only that it needs a look. */
 VG_INLINE bool vg_send_passes(const struct vg_queue *queue, int opcode, unsigned int flags,
 			      const struct ibv_sge *sge)
 {
-	if (unlikely(sge->length > vg_load(&queue->length_limit)))
-		return false;
 	if (unlikely(flags & IBV_SEND_INLINE))
-		return vg_is_plain_transfer(opcode) && sge->length <= vg_load(&queue->max_inline);
-	if (vg_is_plain_transfer(opcode))
-		return vg_keys_pass(queue->key_salt, sge, VG_READS);
-	return opcode == IBV_WR_RDMA_READ && vg_keys_pass(queue->key_salt, sge, VG_WRITES);
+		return vg_is_plain_transfer(opcode) &&
+		       sge->length <= vg_glance(&queue->max_inline) &&
+		       sge->length <= vg_glance(&queue->length_limit);
+	return likely((unsigned int)opcode <= VG_WRITES) &&
+	       likely(sge->length <= vg_glance(&queue->length_limit)) &&
+	       vg_keys_pass(queue->key_salt, sge, opcode);
+}
+
+/* With the queue's lock, once vg_queue_has_quick_room() has said so. */
+VG_INLINE struct vg_request *vg_queue_claim(const struct vg_queue *queue, uint32_t head)
+{
+	/* Whoever moved the tail has finished reading the slot. */
+	vg_acquire();
+	return vg_queue_slot(queue, head);
 }
 
 #define vg_count(counter) atomic_fetch_add_explicit(counter, 1, memory_order_relaxed)

@@ -24,6 +24,14 @@ static __attribute__((constructor(102))) void handle_fork(void)
 	pthread_atfork(lock_registries, unlock_registries, unlock_registries);
 }
 
+void vg_registry_init(struct vg_registry *registry)
+{
+	static struct vg_node end_of_chain = { .object = &end_of_chain };
+
+	for (size_t i = 0; i < ARRAY_SIZE(registry->buckets); i++)
+		vg_store(&registry->buckets[i], &end_of_chain);
+}
+
 void *vg_registry_find(struct vg_registry *registry, const void *object)
 {
 	void *record = vg_registry_peek(registry, object);

@@ -12,7 +12,7 @@
 
 #include "providers/verbguard/lock.h"
 
-#define VG_REGISTRY_BITS 14
+#define VG_REGISTRY_BITS 13
 
 struct vg_context;
 
@@ -26,7 +26,7 @@ struct vg_node {
 	struct vg_context *context;
 };
 
-/* All zero is empty. */
+/* Every chain ends in a node that matches nothing, so the first needs no test for NULL. */
 struct vg_registry {
 	struct vg_node *_Atomic buckets[1 << VG_REGISTRY_BITS];
 	struct vg_node *live;
@@ -45,11 +45,13 @@ VG_INLINE void *vg_registry_peek(struct vg_registry *registry, const void *objec
 {
 	struct vg_node *node = vg_load(vg_registry_bucket(registry, object));
 
-	while (likely(node) && unlikely(vg_load(&node->object) != object))
-		node = vg_load(&node->next_in_bucket);
+	while (unlikely(vg_glance(&node->object) != object) &&
+	       (node = vg_load(&node->next_in_bucket)))
+		;
 	return node;
 }
 
+void vg_registry_init(struct vg_registry *registry);
 void *vg_registry_find(struct vg_registry *registry, const void *object);
 
 /* A zeroed record, not yet added, or NULL. A registry's records all have one size. */

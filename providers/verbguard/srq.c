@@ -30,7 +30,7 @@ static void track(struct vg_context *context, struct ibv_srq *ibsrq, const struc
 	srq->post_recv = context->vendor.post_srq_recv;
 	srq->queue.context = context;
 	srq->queue.tally = vg_summary_next_line();
-	srq->queue.always_signaled = IBV_SEND_SIGNALED;
+	srq->queue.always_signaled = true;
 	srq->queue.quick_room = granted->max_sge ? UINT32_MAX : 0;
 	if (vg_queue_init(&srq->queue, pd->handle, granted->max_wr, granted->max_sge))
 		vg_registry_add(&vg_srqs, &srq->node, ibsrq);

@@ -228,8 +228,8 @@ static bool is_news(struct vg_qp *qp, bool flush)
 
 void vg_completion_failed(struct vg_cq *cq, const struct ibv_wc *wc, const char *call, void *site)
 {
-	struct vg_queue *sq = vg_cq_find_queue(cq, vg_cq_key(wc->qp_num, false));
-	struct vg_queue *rq = vg_cq_find_queue(cq, vg_cq_key(wc->qp_num, true));
+	struct vg_queue *sq = vg_cq_find_queue(cq, vg_cq_key(wc->qp_num, false), false);
+	struct vg_queue *rq = vg_cq_find_queue(cq, vg_cq_key(wc->qp_num, true), false);
 	bool flush = wc->status == IBV_WC_WR_FLUSH_ERR;
 	struct failure failure = {
 		.wc = wc,

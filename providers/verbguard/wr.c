@@ -39,9 +39,9 @@ static __attribute__((noinline)) bool admit(struct vg_qp *qp, const struct ibv_s
 
 VG_INLINE bool admit_one(struct vg_qp *qp, const struct ibv_sge *sge, const char *call)
 {
-	struct vg_request *request = &qp->batch.request;
+	struct vg_request *request = &qp->batch.request, *slot;
 	struct vg_queue *sq = &qp->sq;
-	uint32_t head = vg_load(&sq->head);
+	uint32_t head = vg_glance(&sq->head);
 
 	if (unlikely(!qp->batch.pending || !vg_queue_has_quick_room(sq, head) ||
 		     !vg_send_passes(sq, request->opcode, request->flags, sge))) {
@@ -49,8 +49,9 @@ VG_INLINE bool admit_one(struct vg_qp *qp, const struct ibv_sge *sge, const char
 
 		return admit(qp, &copy, 1, call);
 	}
-	*vg_queue_slot(sq, head) = *request;
-	vg_queue_slot(sq, head)->first_sge = *sge;
+	slot = vg_queue_claim(sq, head);
+	*slot = *request;
+	slot->first_sge = *sge;
 	vg_store(&sq->head, head + 1);
 	vg_count(&sq->tally->sends);
 	qp->batch.pending = false;

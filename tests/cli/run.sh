@@ -6,7 +6,7 @@ set -uo pipefail
 . "$(dirname "$0")/checks.bash"
 
 faulty=$VG_BUILD/tests/provider-faulty
-source_file=$(dirname "$0")/../provider/faulty.c
+source_file=$(realpath "$(dirname "$0")/../provider/faulty.c")
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch" && mkdir tmp sub || exit
@@ -66,7 +66,7 @@ records 0 'findings | length == 2 and .[0].backtrace[0] == "post_requests (fault
 
 # Names stay text.
 odd=$'a:b\\c "d\xff'
-cp "$faulty" "$odd"
+ln -s "$faulty" "$odd"
 says 0 'sge-bounds' "${run[@]}" --json "$odd.json" "./$odd" exit
 [[ $(jq -r 'select(.id == "summary").command' "$odd.json") == 'a:b\c "d'$'\xef\xbf\xbd' ]] ||
 	mismatch "an odd name was not kept"

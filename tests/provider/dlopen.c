@@ -33,8 +33,9 @@ int main(int argc, char **argv)
 
 	if (argc != 3 || dlopen("libibverbs.so.1", RTLD_LAZY | RTLD_NOLOAD))
 		return EXIT_FAILURE;
-	library =
-		must(dlopen(argv[1], RTLD_NOW | (getenv("DEEPBIND") ? RTLD_DEEPBIND : 0)), argv[1]);
+	library = must(dlopen(argv[1], RTLD_NOW), argv[1]);
+	if (getenv("DEEPBIND"))
+		must(dlopen(getenv("DEEPBIND"), RTLD_NOW | RTLD_DEEPBIND), "the provider");
 	device = must(VERB(ibv_get_device_list)(NULL), "listing");
 	while (*device && strcmp((*device)->name, argv[2]) != 0)
 		device++;

@@ -20,7 +20,8 @@ try
 
 if [[ -z ${VG_SANITIZER_RUNTIME:-} ]]; then
 	echo "bypassed by RTLD_DEEPBIND, which no sanitizer allows"
-	DEEPBIND=1 alone "$VG_BUILD/tests/provider-dlopen" libibverbs.so.1 "$VG_DEVICE"
+	DEEPBIND=$(echo /usr/lib/*/libibverbs/lib"${VG_DEVICE%0}"-rdmav*.so) \
+		alone "$VG_BUILD/tests/provider-dlopen" libibverbs.so.1 "$VG_DEVICE"
 	jq -se 'map(.id) == ["not-attached", "summary"]' last.jsonl || failures=$((failures + 1))
 fi
 
