@@ -19,9 +19,13 @@ endfunction()
 file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(verbguard-cli PROPERTIES INSTALL_RPATH $ORIGIN/${libdir_from_bindir})
 set_target_properties(verbguard-shim PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/..")
-# Loaded as a plugin, its origin is the folder of the link.
-set_target_properties(verbguard PROPERTIES
-  INSTALL_RPATH "$ORIGIN;$ORIGIN/verbguard;$ORIGIN/..;$ORIGIN/../verbguard")
+# Loaded as a plugin, the provider's origin is the folder of the link.
+set(rpath_from_link $ORIGIN/.. $ORIGIN/../verbguard)
+if(CMAKE_INSTALL_PREFIX STREQUAL /usr)
+  # From the library itself, those would be /usr and /usr/verbguard.
+  set(rpath_from_link ${CMAKE_INSTALL_FULL_LIBDIR}/verbguard)
+endif()
+set_property(TARGET verbguard PROPERTY INSTALL_RPATH $ORIGIN $ORIGIN/verbguard ${rpath_from_link})
 
 install(TARGETS verbguard-cli DESTINATION ${CMAKE_INSTALL_BINDIR})
 install(FILES cli/verbguard.bash

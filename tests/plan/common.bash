@@ -34,7 +34,7 @@ run() {
 	verbguard run --device $device --json "$scratch/records" "$@" >"$scratch/output" 2>"$scratch/text" ||
 		{ cat "$scratch/output" "$scratch/text" && exit 1; }
 	grep '^{' "$scratch/output" >>"$scratch/records" || true
-	if grep -E '"severity":"(error|warning)"' "$scratch/records"; then exit 1; fi
+	if grep -E '"severity": *"(error|warning)"' "$scratch/records"; then exit 1; fi
 }
 
 # expect FILTER: it holds for the array of records. one(ID) is the only record with that id.

@@ -1,0 +1,160 @@
+# SPDX-License-Identifier: MIT
+%bcond_without check
+
+# The plugin's file name fits only the private ABI that it was built against.
+%global ibverbs_release %(pkg-config --modversion libibverbs 2>/dev/null | cut -d. -f3 | grep . || echo 39)
+%global ibverbs_next_release %(expr %{ibverbs_release} + 1)
+
+# The shim and the watcher are private.
+%global __provides_exclude_from ^%{_libdir}/verbguard/
+%global __requires_exclude ^libverbguard-
+
+# Library packages hold only versioned files.
+%global _build_id_links alldebug
+
+Name:           verbguard
+Version:        0.1.0
+Release:        1%{?dist}
+Summary:        Checker for RDMA programs, with a software device
+License:        MIT
+Group:          Development/Tools
+Packager:       The verbguard authors <maintainers@users.noreply.verbguard.example>
+Source0:        %{name}-%{version}.tar.gz
+
+BuildRequires:  cmake >= 3.16
+BuildRequires:  gcc
+BuildRequires:  make
+BuildRequires:  pandoc
+BuildRequires:  pkgconfig(libdw)
+BuildRequires:  pkgconfig(libibverbs)
+BuildRequires:  pkgconfig(libnl-3.0)
+%if %{with check}
+BuildRequires:  jq
+BuildRequires:  libibverbs-utils
+BuildRequires:  librdmacm-utils
+BuildRequires:  perftest
+BuildRequires:  pkgconfig(cmocka)
+BuildRequires:  pkgconfig(librdmacm)
+%endif
+Requires:       libverbguard1%{?_isa} = %{version}-%{release}
+
+%description
+verbguard sits between an unchanged libibverbs program and its device. It
+checks each work request before it is posted, explains how each memory region
+is paged, and says what went wrong, where, and what to do. Where a machine has
+no RDMA, it supplies a device that needs no privilege.
+
+This package has the verbguard command. Installing it changes nothing for
+other programs.
+
+%package autoload
+Summary:        Switch that has libibverbs load verbguard into every program
+BuildArch:      noarch
+Requires:       libverbguard1 = %{version}-%{release}
+Requires:       libibverbs >= %{ibverbs_release}
+Conflicts:      libibverbs >= %{ibverbs_next_release}
+
+%description autoload
+This package switches verbguard on for the whole machine, with a .driver file.
+
+libibverbs loads plugins only while some device is unclaimed. So this does not
+reach a program that links the vendor's library for each of its devices, as
+perftest links libmlx5 and libefa. Use "verbguard run" for those.
+
+%package -n libverbguard1
+Summary:        Provider for libibverbs that checks RDMA programs
+Requires:       libibverbs%{?_isa} >= 39
+Conflicts:      libibverbs%{?_isa} >= 66
+Recommends:     elfutils-libs%{?_isa}
+
+%description -n libverbguard1
+The provider and the software device of verbguard. Neither is loaded until a
+user asks for it.
+
+%package -n libverbguard-devel
+Summary:        Development files for libverbguard
+Requires:       libverbguard1%{?_isa} = %{version}-%{release}
+
+%description -n libverbguard-devel
+What a program needs to ask verbguard for a memory region's page size.
+
+%package -n libmrplan1
+Summary:        Library that pages RDMA memory regions as Linux does
+
+%description -n libmrplan1
+libmrplan chooses a memory region's page size, lists its blocks, maps scatter
+lists at a fixed page size and reads the layout of real memory.
+
+%package -n libmrplan-devel
+Summary:        Development files for libmrplan
+Requires:       libmrplan1%{?_isa} = %{version}-%{release}
+
+%description -n libmrplan-devel
+The header and the manual pages of libmrplan.
+
+%prep
+%autosetup
+
+# Plain cmake, since its macros differ from one distribution to the next.
+%build
+%set_build_flags
+# The hardening that Fedora's flags have, for where they are missing.
+export CFLAGS="-fstack-protector-strong -Wp,-U_FORTIFY_SOURCE,-D_FORTIFY_SOURCE=2 $CFLAGS"
+export LDFLAGS="-Wl,-z,relro,-z,now,--hash-style=both $LDFLAGS"
+cmake -S . -B build -DCMAKE_INSTALL_PREFIX=%{_prefix} -DCMAKE_INSTALL_LIBDIR=%{_lib} \
+      -DCMAKE_INSTALL_SO_NO_EXE=OFF -DBUILD_TESTING=%{with check}
+cmake --build build %{?_smp_mflags}
+
+%install
+DESTDIR=%{buildroot} cmake --install build
+install -d %{buildroot}%{_sysconfdir}/libibverbs.d
+# A link, because libibverbs would also read the .rpmsave of an edited file.
+ln -sr %{buildroot}%{_datadir}/verbguard/verbguard.driver %{buildroot}%{_sysconfdir}/libibverbs.d/
+
+%check
+%if %{with check}
+cd build && ctest --label-exclude guest --output-on-failure
+%endif
+
+%post -n libverbguard1 -p /sbin/ldconfig
+%postun -n libverbguard1 -p /sbin/ldconfig
+%post -n libmrplan1 -p /sbin/ldconfig
+%postun -n libmrplan1 -p /sbin/ldconfig
+
+%files
+%license LICENSE
+%doc README.md docs/*.md
+%{_bindir}/verbguard
+%{_datadir}/bash-completion/
+%{_mandir}/man1/*
+%{_mandir}/man7/*
+
+%files autoload
+%{_datadir}/verbguard/
+%{_sysconfdir}/libibverbs.d/verbguard.driver
+
+%files -n libverbguard1
+%doc LICENSE
+%{_libdir}/libibverbs/libverbguard-rdmav*.so
+%{_libdir}/libverbguard.so.1*
+%{_libdir}/verbguard/
+
+%files -n libverbguard-devel
+%{_includedir}/infiniband/verbguarddv.h
+%{_libdir}/libverbguard.so
+%{_libdir}/pkgconfig/libverbguard.pc
+%{_mandir}/man3/verbguarddv_*
+
+%files -n libmrplan1
+%doc LICENSE
+%{_libdir}/libmrplan.so.1*
+
+%files -n libmrplan-devel
+%{_includedir}/mrplan.h
+%{_libdir}/libmrplan.so
+%{_libdir}/pkgconfig/libmrplan.pc
+%{_mandir}/man3/mrplan_*
+
+%changelog
+* Fri Dec 25 2026 The verbguard authors <maintainers@users.noreply.verbguard.example> - 0.1.0-1
+- First release.

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: MIT
+# rpm.sh [RPMBUILD_OPTION...]: builds the RPMs from a source archive, and runs their unpacked files.
+# With `--without check` the build leaves out the tests.
+# shellcheck source=tests/packaging/common.bash
+. "$(dirname "$0")/common.bash"
+need cpio ib_read_bw rpm2cpio rpmbuild rpmlint
+
+unpack() {
+	local package
+	mkdir root
+	for package in RPMS/*/*.rpm; do
+		rpm2cpio "$package" | cpio -id -D root || return
+	done
+}
+
+source_archive >verbguard-"$(version)".tar.gz
+# Debian's rpm database does not know what dpkg has installed.
+step rpmbuild rpmbuild --nodeps --define "_topdir $scratch" "$@" -ta verbguard-*.tar.gz
+step rpmlint rpmlint --rpmlintrc "$source_dir/redhat/verbguard.rpmlintrc" SRPMS/*.rpm RPMS/*/*.rpm
+rm -rf BUILD
+step unpack unpack
+PATH=$scratch/root/usr/bin:$PATH step 'ib_read_bw runs' "$here/carries-read-bw.sh"
