@@ -109,25 +109,6 @@ static size_t run_length(const uint64_t *entries, size_t count)
 	return n;
 }
 
-static bool walk_frames(struct walk *walk, enum mrplan_source *source)
-{
-	uint64_t entries[FULL_BATCH];
-	size_t count = read_entries(walk, entries, FIRST_BATCH);
-
-	if (!count || !frames_readable(walk, entries[0]))
-		return false;
-	*source = MRPLAN_SOURCE_FRAMES;
-	while (count) {
-		for (size_t i = 0, n; i < count && !walk->stopped; i += n) {
-			n = run_length(entries + i, count - i);
-			add(walk, n * walk->host_page, entry_phys(entries[i], walk->host_page),
-			    walk->host_page);
-		}
-		count = walking(walk) ? read_entries(walk, entries, FULL_BATCH) : 0;
-	}
-	return true;
-}
-
 /* What "huge" is sure to mean in a transparent mapping, and in one that may also be hugetlb. */
 static uint64_t transparent_size, any_huge_size;
 static pthread_once_t huge_sizes_once = PTHREAD_ONCE_INIT;
@@ -219,6 +200,45 @@ static void walk_scan(struct walk *walk, enum mrplan_source *source)
 	}
 	if (maps >= 0)
 		close(maps);
+}
+
+/* One frame number tells where a whole huge page lies, so a scan first saves reading the others. */
+static void stride_over_huge_pages(struct walk *walk)
+{
+	struct vg_page_region region;
+	uint64_t entry;
+
+	if (!walking(walk) || walk->end - walk->next < FULL_BATCH / 2 * walk->host_page)
+		return;
+	pthread_once(&huge_sizes_once, find_huge_sizes);
+	/* The short scan keeps a long stretch of base pages from being searched at every batch. */
+	if (!transparent_size || scan_huge(walk, walk->next + walk->host_page, &region) != 1 ||
+	    scan_huge(walk, walk->end, &region) != 1 || region.start != walk->next)
+		return;
+	while (walk->next < region.end && !walk->stopped && read_entries(walk, &entry, 1))
+		add(walk,
+		    min_u64(region.end - walk->next, any_huge_size - walk->next % any_huge_size),
+		    entry_phys(entry, walk->host_page), walk->host_page);
+}
+
+static bool walk_frames(struct walk *walk, enum mrplan_source *source)
+{
+	uint64_t entries[FULL_BATCH];
+	size_t count = read_entries(walk, entries, FIRST_BATCH);
+
+	if (!count || !frames_readable(walk, entries[0]))
+		return false;
+	*source = MRPLAN_SOURCE_FRAMES;
+	while (count) {
+		for (size_t i = 0, n; i < count && !walk->stopped; i += n) {
+			n = run_length(entries + i, count - i);
+			add(walk, n * walk->host_page, entry_phys(entries[i], walk->host_page),
+			    walk->host_page);
+		}
+		stride_over_huge_pages(walk);
+		count = walking(walk) ? read_entries(walk, entries, FULL_BATCH) : 0;
+	}
+	return true;
 }
 
 static void walk_pagemap(struct walk *walk, enum mrplan_source *source)
