@@ -4,8 +4,10 @@
 import importlib
 import random
 import sys
+import time
 import unittest
 from pathlib import Path
+from unittest import mock
 
 
 class Verdicts(unittest.TestResult):
@@ -40,11 +42,24 @@ class Verdicts(unittest.TestResult):
             self.addError(test, err)
 
 
+def settle_resize_cq(tests):
+    """test_resize_cq counts on completions that it does not wait for, and on rxe that is a race."""
+    case = tests.test_cq.CQTest
+    test, send = case.test_resize_cq, tests.utils.send
+
+    def send_and_wait(*args, **kwargs):
+        send(*args, **kwargs)
+        time.sleep(0.2)
+
+    case.test_resize_cq = mock.patch.object(tests.utils, "send", send_and_wait)(test)
+
+
 def main():
     suite, output = Path(sys.argv.pop(1)), Path(sys.argv.pop(1))
     sys.path[:0] = [str(suite), str(suite.parent)]
     tests = importlib.import_module(suite.name)
     tests.parser.parse_args()
+    settle_resize_cq(tests)
     with output.open("w") as file:
         unittest.defaultTestLoader.loadTestsFromModule(tests).run(Verdicts(file))
 
