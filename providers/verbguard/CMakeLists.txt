@@ -16,6 +16,7 @@ add_library(verbguard SHARED
   cq.c
   events.c
   keys.c
+  like.c
   memlock.c
   mr.c
   mr_in_use.c

@@ -1,31 +1,17 @@
 // SPDX-License-Identifier: MIT
 #include "providers/verbguard/plan.h"
 
-#include <pthread.h>
 #include <sys/ioctl.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "providers/verbguard/like.h"
 #include "providers/verbguard/plan_huge.h"
 #include "providers/verbguard/plan_internal.h"
 #include "util/hugepages.h"
 
 /* From before this thread's registration to after it. */
 static _Thread_local int huge_error;
-
-static const struct vg_driver *like;
-
-static void find_like(void)
-{
-	const char *name = vg_options()->like;
-
-	like = name ? vg_driver_find(name) : NULL;
-	if (name && !like)
-		dprintf(STDERR_FILENO,
-			"verbguard: " VG_OPTIONS_ENV
-			": like: unknown driver '%s'; the known ones are %s\n",
-			name, vg_driver_names());
-}
 
 /* sysfs tells one chip from another; the provider's name serves where sysfs is hidden. */
 static const struct vg_driver *find_driver(const struct vg_context *context)
@@ -37,12 +23,11 @@ static const struct vg_driver *find_driver(const struct vg_context *context)
 
 static struct vg_plan_target find_target(struct vg_context *context)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	const struct vg_driver *like = vg_like();
 	struct vg_plan_target target = { .page_size_cap = vg_device_attr(context)->page_size_cap };
 	struct verbguard_shim_device shim;
 	struct utsname host;
 
-	pthread_once(&once, find_like);
 	uname(&host);
 	target.like = like;
 	target.shim = vg_query_shim(context, &shim);

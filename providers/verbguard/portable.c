@@ -1,41 +1,26 @@
 // SPDX-License-Identifier: MIT
 /* not-portable: what works on this device, but not on the NIC that --like names. */
-#include <pthread.h>
-
 #include "providers/verbguard/check.h"
-#include "util/drivers.h"
-
-static const struct vg_driver *like;
-
-static void find_driver(void)
-{
-	like = vg_options()->like ? vg_driver_find(vg_options()->like) : NULL;
-}
-
-static bool likening(void)
-{
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-	pthread_once(&once, find_driver);
-	return like;
-}
+#include "providers/verbguard/like.h"
 
 static void check_limit(const struct vg_call *call, const char *field, uint32_t count,
 			uint32_t limit, const char *what)
 {
 	if (limit && count > limit)
 		vg_report(call, VG_NOT_PORTABLE, VG_WARNING, "%s is %u, but %s takes %u for a %s",
-			  field, count, like->name, limit, what);
+			  field, count, vg_like()->name, limit, what);
 }
 
 bool vg_must_signal_all(void)
 {
-	return likening() && like->signal_all;
+	return vg_like() && vg_like()->signal_all;
 }
 
 void vg_check_portable_caps(const struct vg_call *call, uint32_t send_sge, uint32_t recv_sge)
 {
-	if (!likening())
+	const struct vg_driver *like = vg_like();
+
+	if (!like)
 		return;
 	check_limit(call, "max_send_sge", send_sge, like->max_send_sge, "send");
 	check_limit(call, "max_recv_sge", recv_sge, like->max_recv_sge, "receive");
@@ -44,8 +29,9 @@ void vg_check_portable_caps(const struct vg_call *call, uint32_t send_sge, uint3
 void vg_check_portable(const struct vg_check *check)
 {
 	const struct vg_request *request = check->request;
+	const struct vg_driver *like = vg_like();
 
-	if (!likening())
+	if (!like)
 		return;
 	if (!check->queue->is_send)
 		check_limit(&check->call, "num_sge", request->num_sge, like->max_recv_sge,

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef VG_LIKE_H
+#define VG_LIKE_H
+
+#include "util/drivers.h"
+
+/* The driver that --like names, or NULL. */
+const struct vg_driver *vg_like(void);
+
+#endif
