@@ -104,12 +104,14 @@ static int parse_flags(struct run *run, int argc, char **argv)
 	int status = CONTINUE, flag, index;
 
 	while (status == CONTINUE && (flag = getopt_long(argc, argv, "+:h", flags, &index)) != -1) {
+		const char *value = optarg ? optarg : "1";
+
 		if (flag == 'd') {
-			status = parse_device(run, optarg);
+			status = parse_device(run, value);
 		} else if (flag == 'e') {
-			status = parse_exitcode(run, optarg);
+			status = parse_exitcode(run, value);
 		} else if (flag == 's') {
-			status = parse_setting(run, flags[index].name, optarg ? optarg : "1");
+			status = parse_setting(run, flags[index].name, value);
 		} else if (flag == 'h') {
 			print_help();
 			status = EXIT_SUCCESS;
@@ -162,7 +164,9 @@ static int read_settings(struct run *run, int argc, char **argv)
 	return check_settings(&run->options);
 }
 
-/* By its node, since a container sees the host's devices in sysfs without being able to use them.
+/*
+ * By its node, since a container sees the host's devices in sysfs without being able to use
+ * them.
  */
 static bool host_has_device(void)
 {

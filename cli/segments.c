@@ -206,7 +206,9 @@ static bool read_words(struct reader *reader, char **words)
 
 static bool read_all(struct reader *reader, char **words, uint64_t offset)
 {
-	/* At a terminal, forgotten segments are likelier than typed ones, unless "-" asks for them.
+	/*
+	 * At a terminal, forgotten segments are likelier than typed ones, unless "-" asks for
+	 * them.
 	 */
 	bool from_stdin = words[0] ? !words[1] && !strcmp(words[0], "-") : !isatty(STDIN_FILENO);
 

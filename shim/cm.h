@@ -79,7 +79,9 @@ struct cm_id {
 	struct timer timer;
 };
 
-/* As in struct command, the buffers are the parser's own. `id` is the one that the request names.
+/*
+ * As in struct command, the buffers are the parser's own. `id` is the one that the request
+ * names.
  */
 struct cm_command {
 	struct event_queue *channel;

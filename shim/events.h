@@ -39,7 +39,9 @@ struct event *events_take(struct event_queue *queue);
 /* Drops an object's events, or moves them if `to` is not NULL. Returns its final count. */
 uint32_t events_withdraw(struct event_queue *queue, const uint32_t *reported,
 			 struct event_queue *to);
-/* Blocks as a read of the descriptor would. No lock may be held, and the file may have been freed.
+/*
+ * Blocks as a read of the descriptor would. No lock may be held, and the file may have been
+ * freed.
  */
 int events_wait(int fd, const struct file *file);
 

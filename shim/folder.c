@@ -182,7 +182,9 @@ static int open_fabric(void)
 	if (lock_file(fabric_fd, LOCK_EX | LOCK_NB))
 		return adopt_fabric();
 
-	/* Its last user was killed, perhaps before a reboot, so not even its locks can be trusted.
+	/*
+	 * Its last user was killed, perhaps before a reboot, so not even its locks can be
+	 * trusted.
 	 */
 	close(fabric_fd);
 	remove_state();

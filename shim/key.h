@@ -52,7 +52,9 @@ void mr_release(struct key *key);
 /* mw.c. Binding and invalidating need the QP's lane, and no gate. */
 void mw_release(struct key *key);
 bool mr_has_windows(const struct key *mr);
-/* For an MR that has been revoked: ends any binding that slipped in, or that outlived its context.
+/*
+ * For an MR that has been revoked: ends any binding that slipped in, or that outlived its
+ * context.
  */
 void mws_unbind(const struct key *mr);
 void mws_forget(void);

@@ -168,7 +168,9 @@ int statx(int dir_fd, const char *path, int flags, unsigned int mask, struct sta
 	return redirect(&path, buffer) ? next_statx()(dir_fd, path, flags, mask, st) : -1;
 }
 
-/* A copy of a command descriptor counts too, so that ibv_import_device() fails as it does on rxe.
+/*
+ * A copy of a command descriptor counts too, so that ibv_import_device() fails as it does on
+ * rxe.
  */
 static bool is_device(int fd, dev_t file_system, ino64_t inode)
 {

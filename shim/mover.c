@@ -61,7 +61,9 @@ int mover_init(void)
 			"this kernel has no MADV_POPULATE_READ; the shim needs Linux 5.14 or later");
 		return ENOSYS;
 	}
-	/* Yama would let only this process's ancestors in. Without Yama the call fails, harmlessly.
+	/*
+	 * Yama would let only this process's ancestors in. Without Yama the call fails,
+	 * harmlessly.
 	 */
 	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
 	return 0;

@@ -199,7 +199,9 @@ void node_exiting(void)
 	node_unlink(self.id);
 }
 
-/* The memory is left as it is: after fork(), the program still holds descriptors that lead there.
+/*
+ * The memory is left as it is: after fork(), the program still holds descriptors that lead
+ * there.
  */
 void node_forget(void)
 {

@@ -245,7 +245,9 @@ static void open_peer(uint32_t id)
 		err = source_add(&peer->link, 0);
 		if (!err)
 			return;
-		/* Another lane may be using it already, so it stays, without notice of its death.
+		/*
+		 * Another lane may be using it already, so it stays, without notice of its
+		 * death.
 		 */
 		peer = NULL;
 	}

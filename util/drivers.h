@@ -20,7 +20,9 @@ struct vg_driver {
 	/* The driver of the parent device in sysfs. NULL for a software device. */
 	const char *bus_driver;
 	enum vg_paging paging;
-	/* The first Linux release that selects, as major * 1000 + minor. Older ones use host pages.
+	/*
+	 * The first Linux release that selects, as major * 1000 + minor. Older ones use host
+	 * pages.
 	 */
 	unsigned int selects_since;
 	/* The sizes of a typical device, for use when there is none to ask. */

@@ -95,7 +95,10 @@ struct release {
 static struct release prepare(const char *call, void *caller, const void *start, size_t length)
 {
 	struct release release = {
-		.unmap = { (uintptr_t)start, page_up((uintptr_t)start + length), call, caller },
+		.unmap = { .start = (uintptr_t)start,
+			   .end = page_up((uintptr_t)start + length),
+			   .call = call,
+			   .caller = caller },
 		.serial = vg_watch_serial(),
 	};
 
@@ -332,7 +335,9 @@ void vg_watch_install_hooks(void)
 
 static __attribute__((constructor)) void start_watching(void)
 {
-	/* An allocator that comes before us never calls our free(), but shows in the second name.
+	/*
+	 * An allocator that comes before us never calls our free(), but shows in the second
+	 * name.
 	 */
 	bool glibc_heap = in_libc(next_function(HOOK_FREE)) &&
 			  in_libc(dlsym(RTLD_DEFAULT, "malloc_usable_size"));

@@ -43,7 +43,9 @@ static vg_set_ops_fn *find_real_set_ops(void *caller_handle)
 {
 	vg_set_ops_fn *real = caller_handle ? dlsym(caller_handle, SET_OPS) : NULL;
 
-	return real && real != set_ops_hook ? real : dlsym(RTLD_NEXT, SET_OPS);
+	if (!real || real == set_ops_hook)
+		real = dlsym(RTLD_NEXT, SET_OPS);
+	return real;
 }
 
 static void layer_over(vg_set_ops_fn *real, void *verbs_context, const void *table, void *vendor)

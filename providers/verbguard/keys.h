@@ -12,7 +12,9 @@
 #define VG_KEY_BITS 16
 #define VG_MAX_HOLES 4
 
-/* What a request does with its SGEs. The opcodes in between, WRITEs and SENDs, serve as VG_READS.
+/*
+ * What a request does with its SGEs. The opcodes in between, WRITEs and SENDs, serve as
+ * VG_READS.
  */
 enum vg_use {
 	VG_READS = IBV_WR_RDMA_WRITE,

@@ -4,7 +4,9 @@
 
 #include "providers/verbguard/report.h"
 
-/* Reports mr-memlock and gives true if pinning @bytes more is over the limit. @what precedes them.
+/*
+ * Reports mr-memlock and gives true if pinning @bytes more is over the limit. @what precedes
+ * them.
  */
 bool vg_explain_memlock(const struct vg_call *call, uint64_t bytes, const char *what);
 

@@ -5,7 +5,9 @@
 
 #include "providers/verbguard/private_abi.h"
 
-/* As the vendor gave them. Where libibverbs passes a struct verbs_mr, that starts with an ibv_mr.
+/*
+ * As the vendor gave them. Where libibverbs passes a struct verbs_mr, that starts with an
+ * ibv_mr.
  */
 struct vg_ops {
 	void (*async_event)(struct ibv_context *context, struct ibv_async_event *event);

@@ -65,7 +65,9 @@ static void write_mr(struct vg_record *record, const struct vg_planning *plannin
 		      record->text);
 }
 
-/* Users read page_size_cap in ibv_devinfo, so show what it would give where that is not the truth.
+/*
+ * Users read page_size_cap in ibv_devinfo, so show what it would give where that is not the
+ * truth.
  */
 static void write_by_cap(struct vg_record *record, const struct vg_planning *planning)
 {

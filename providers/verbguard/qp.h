@@ -19,6 +19,7 @@ struct vg_batch {
 	struct vg_request request;
 };
 
+// NOLINTNEXTLINE(*Padding): senders and receivers each get cache lines of their own.
 struct vg_qp {
 	struct vg_node node;
 	__typeof__(((struct vg_ops *)0)->post_send) post_send;

@@ -43,7 +43,9 @@ static bool report_state(const struct vg_queue *queue, const struct vg_call *cal
 
 bool vg_qp_check_state(struct vg_queue *queue, const struct vg_call *call)
 {
-	/* Ask before blaming: the state may have been changed in a way that the layer cannot see.
+	/*
+	 * Ask before blaming: the state may have been changed in a way that the layer cannot
+	 * see.
 	 */
 	if (vg_qp_can_post(queue) || !vg_qp_query_state(queue->qp) || state_allows(queue))
 		return false;

@@ -11,15 +11,14 @@
 #include <string.h>
 
 /* Loaded at the first finding: a clean run should not pay for it, or be given its libraries. */
-#define LIBDW_CALLS(X)                                                                            \
-	X(dwarf_attr)                                                                             \
-	X(dwarf_diename)                                                                          \
-	X(dwarf_filesrc)                                                                          \
-	X(dwarf_formudata) X(dwarf_getscopes) X(dwarf_getscopes_die) X(dwarf_getsrc_die)          \
-		X(dwarf_getsrcfiles) X(dwarf_haspc) X(dwarf_lineno) X(dwarf_linesrc) X(dwarf_tag) \
-			X(dwfl_begin) X(dwfl_build_id_find_debuginfo) X(dwfl_end)                 \
-				X(dwfl_module_addrname) X(dwfl_module_nextcu) X(dwfl_report_elf)  \
-					X(dwfl_report_end)
+/* clang-format off */
+#define LIBDW_CALLS(X) \
+	X(dwarf_attr) X(dwarf_diename) X(dwarf_filesrc) X(dwarf_formudata) \
+	X(dwarf_getscopes) X(dwarf_getscopes_die) X(dwarf_getsrc_die) X(dwarf_getsrcfiles) \
+	X(dwarf_haspc) X(dwarf_lineno) X(dwarf_linesrc) X(dwarf_tag) X(dwfl_begin) \
+	X(dwfl_build_id_find_debuginfo) X(dwfl_end) X(dwfl_module_addrname) \
+	X(dwfl_module_nextcu) X(dwfl_report_elf) X(dwfl_report_end)
+/* clang-format on */
 
 #define MEMBER(name) __typeof__(name) *(name);
 #define LOAD(name) ok = ok && (dw.name = dlsym(library, #name));

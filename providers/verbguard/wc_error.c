@@ -88,7 +88,9 @@ static bool retire_from(struct failure *failure, struct vg_queue *queue)
 	if (!queue || !vg_queue_find(queue, failure->wc->wr_id, false, &index))
 		return false;
 	copy_request(failure, queue, index);
-	/* With several of one wr_id, the oldest may have succeeded in silence and another failed.
+	/*
+	 * With several of one wr_id, the oldest may have succeeded in silence and another
+	 * failed.
 	 */
 	for (uint32_t other = index, head = vg_load(&queue->head);
 	     !vg_is_signaled(queue, vg_queue_slot(queue, other)) && ++other != head;)

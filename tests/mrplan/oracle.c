@@ -80,7 +80,9 @@ static void random_layout(struct layout *layout, uint64_t *seed)
 	layout->request.length = (1 + random_below(seed, layout->units)) << scale;
 }
 
-/* Fills a translation table as a NIC would use it. Returns its length, or 0 if a byte goes astray.
+/*
+ * Fills a translation table as a NIC would use it. Returns its length, or 0 if a byte goes
+ * astray.
  */
 static size_t translate(const struct layout *layout, uint64_t size, uint64_t *table)
 {

@@ -59,6 +59,8 @@ int main(int argc, char **argv)
 				    .requests = atol(argv[2]),
 				    .mr_count = atol(argv[3]),
 				    .qp_count = atol(argv[4]) };
+	if (setting.mr_count < 1 || setting.qp_count < 1)
+		return EXIT_FAILURE;
 	pair = open_pair(.cq_size = 1 << 15);
 	attr = (struct ibv_qp_init_attr_ex){
 		.send_cq = pair->send_cq,

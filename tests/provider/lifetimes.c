@@ -119,7 +119,7 @@ static void free_that_trims_the_main_heap(void)
 {
 	need_glibc_allocator();
 	mallopt(M_MMAP_THRESHOLD, 16 * LARGE);
-	free_at_the_heaps_end(open_pair());
+	free(free_at_the_heaps_end(open_pair()));
 }
 
 static void free_that_trims_a_threads_heap(void)

@@ -27,7 +27,9 @@ struct ibv_device *mockdv_device(void);
 /* The release of the libibverbs that is loaded, such as 44. */
 int mockdv_release(void);
 
-/* Direct verbs. Each fails unless the device's ops are the mock's own, and bypasses the op table.
+/*
+ * Direct verbs. Each fails unless the device's ops are the mock's own, and bypasses the op
+ * table.
  */
 struct ibv_qp *mockdv_create_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr);
 struct ibv_cq *mockdv_create_cq(struct ibv_context *context, int cqe);

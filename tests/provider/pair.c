@@ -30,7 +30,7 @@ struct ibv_mr *must_register(const struct pair *pair, void *addr, size_t size, i
 
 static struct ibv_context *open_device(void)
 {
-	const char *name = on_device("shim") ? "rxe_shim0" : getenv("VG_DEVICE");
+	const char *name = on_device("shim") ? "rxe_shim0" : device_name();
 	struct ibv_context *context = NULL;
 	struct ibv_device **list;
 

@@ -35,7 +35,9 @@ static void registration_over_the_memlock_limit(void)
 {
 	struct pair *pair;
 
-	/* Before the device is opened: the kernel refuses commands once credentials have changed.
+	/*
+	 * Before the device is opened: the kernel refuses commands once credentials have
+	 * changed.
 	 */
 	limit_locked_memory(MIB);
 	pair = open_pair();

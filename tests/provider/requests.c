@@ -370,6 +370,7 @@ static void by_default_a_fault_is_passed_on_with_errno_untouched(void)
 
 static void expect_the_finding(int signal_number)
 {
+	// NOLINTNEXTLINE(bugprone-signal-handler): abort() raises it, at a known place.
 	expect("error", "sge-bounds", "past the end");
 }
 
@@ -377,7 +378,7 @@ static void abort_stops_in_the_call(void)
 {
 	struct pair *pair = open_pair();
 
-	signal(SIGABRT, expect_the_finding); // NOLINT(bugprone-signal-handler)
+	signal(SIGABRT, expect_the_finding);
 	post_one(pair, IBV_WR_RDMA_WRITE, sge_in(pair->mr, BUFFER_SIZE, 8));
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "scenario.h"
 
+#include <err.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -16,9 +17,18 @@ static int json_fd;
 /* Keeps every record reachable, for the leak checker. */
 static json_t *records;
 
+const char *device_name(void)
+{
+	const char *name = getenv("VG_DEVICE");
+
+	if (!name)
+		errx(2, "VG_DEVICE is not set; run this through ctest");
+	return name;
+}
+
 bool on_device(const char *name)
 {
-	return !strcmp(getenv("VG_DEVICE"), name);
+	return !strcmp(device_name(), name);
 }
 
 static json_t *next_record(void)

@@ -46,6 +46,8 @@ int run_scenarios(const struct scenario *scenarios, size_t count, int argc, char
 		return run_scenarios(scenarios, ARRAY_SIZE(scenarios), argc, argv); \
 	}
 
+/* The value of VG_DEVICE. */
+const char *device_name(void);
 bool on_device(const char *name);
 
 /* Takes the next finding. @text is part of its JSON, formatted as by printf. */
@@ -56,6 +58,6 @@ void expect_nothing(void);
 json_t *summary_of(void (*run)(void));
 void assert_count(const json_t *summary, const char *key, long expected);
 
-void skip_scenario(const char *reason);
+_Noreturn void skip_scenario(const char *reason);
 
 #endif

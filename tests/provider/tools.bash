@@ -8,6 +8,7 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$scratch" || exit
 
 # rdma_cm picks the device by address, and siw can connect in no other way.
+# shellcheck disable=SC2034 # The tests use them.
 if [[ $VG_DEVICE == siw0 ]]; then
 	address=198.18.1.1 perftest=(-F -d siw0 -R)
 else

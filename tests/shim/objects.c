@@ -266,8 +266,9 @@ static void a_window_cannot_reach_past_its_mr(void **state)
 }
 
 /* rdma-core's rxe provider has no ibv_rereg_mr(), so the command is written as it would be. */
-static int reregister(struct ibv_mr *mr, struct ib_uverbs_rereg_mr request)
+static int reregister(struct ibv_mr *mr, const struct ib_uverbs_rereg_mr *change)
 {
+	struct ib_uverbs_rereg_mr request = *change;
 	struct ib_uverbs_rereg_mr_resp response;
 	struct ib_uverbs_cmd_hdr header = { IB_USER_VERBS_CMD_REREG_MR,
 					    (sizeof(header) + sizeof(request)) / 4,
@@ -297,9 +298,9 @@ static void reregistration_changes_rights_and_range(void **state)
 					    .length = 64,
 					    .hca_va = moved };
 
-	assert_int_equal(reregister(mr, rights), 0);
+	assert_int_equal(reregister(mr, &rights), 0);
 	assert_int_equal(write_with(pair, mr->rkey, 0, 64), IBV_WC_SUCCESS);
-	assert_int_equal(reregister(mr, range), on_shim(&pair->b) ? 0 : EOPNOTSUPP);
+	assert_int_equal(reregister(mr, &range), on_shim(&pair->b) ? 0 : EOPNOTSUPP);
 	if (on_shim(&pair->b)) {
 		assert_int_equal(write_with(pair, mr->rkey, 1000, 64), IBV_WC_SUCCESS);
 		assert_memory_equal(pair->b.buffer + 1000, pair->a.buffer + 1000, 64);

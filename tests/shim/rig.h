@@ -65,7 +65,7 @@ struct request {
 	struct ibv_sge sge;
 };
 
-/* For the differences that docs/shim.md lists. */
+/* For the differences that verbguard-shim(7) lists. */
 bool on_shim(const struct end *end);
 struct ibv_context *open_device(void);
 void *map_pages(size_t size);

@@ -5,7 +5,7 @@ set -euo pipefail
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-# The statuses in which rxe departs from the verbs rules. docs/shim.md lists them.
+# The statuses in which rxe departs from the verbs rules. verbguard-shim(7) lists them.
 as_the_rules_say() {
 	sed -E -e '/^send (lkey|local-range) /s/local QP operation error|Work Request Flushed Error/local protection error/' \
 		-e '/^receive receive-key /s/local QP operation error/local protection error/' \
