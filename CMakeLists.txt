@@ -3,13 +3,20 @@ cmake_minimum_required(VERSION 3.16)
 project(verbguard VERSION 0.1.0 LANGUAGES C)
 
 include(GNUInstallDirs)
-include(CTest)
 include(cmake/Compiler.cmake)
 include(cmake/Layout.cmake)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(IBVERBS REQUIRED IMPORTED_TARGET libibverbs)
+
+# A first build goes ahead without the tests' libraries, unless the tests are asked for.
+pkg_check_modules(TEST_LIBRARIES QUIET cmocka jansson librdmacm)
+if(NOT TEST_LIBRARIES_FOUND AND NOT DEFINED BUILD_TESTING)
+  message(STATUS "The tests will not be built: they need cmocka, jansson and librdmacm")
+  set(BUILD_TESTING OFF CACHE BOOL "Build the tests")
+endif()
+include(CTest)
 
 add_subdirectory(libmrplan)
 add_subdirectory(util)
@@ -18,6 +25,7 @@ add_subdirectory(shim)
 add_subdirectory(cli)
 include(cmake/Install.cmake)
 add_subdirectory(man)
+add_subdirectory(examples)
 
 if(BUILD_TESTING)
   add_subdirectory(bench)

@@ -34,6 +34,7 @@ BuildRequires:  libibverbs-utils
 BuildRequires:  librdmacm-utils
 BuildRequires:  perftest
 BuildRequires:  pkgconfig(cmocka)
+BuildRequires:  pkgconfig(jansson)
 BuildRequires:  pkgconfig(librdmacm)
 %endif
 Requires:       libverbguard1%{?_isa} = %{version}-%{release}

@@ -35,7 +35,8 @@ build() {
 # dpkg alone: whatever else the packages need would show as files that purging leaves.
 install_packages() {
 	mkdir "$root/tmp/check" &&
-		cp ./*.deb "$here"/{carries-read-bw.sh,builds-example.sh,example.c} "$root/tmp/check" &&
+		cp ./*.deb "$here"/{carries-read-bw,builds-example}.sh "$source_dir/examples/query-mr.c" \
+			"$root/tmp/check" &&
 		in_root sh -c 'cd /tmp/check && dpkg -i lib*[1v]_*.deb verbguard_*.deb'
 }
 
@@ -69,7 +70,7 @@ rm -r verbguard-*/
 list_files >before
 step install install_packages
 step 'ib_read_bw runs' in_root /tmp/check/carries-read-bw.sh
-step 'the example builds and runs' in_root /tmp/check/builds-example.sh
+step 'the example builds and runs' in_root /tmp/check/builds-example.sh /tmp/check/query-mr.c
 step 'other programs are left alone' bystander_is_left_alone
 step 'verbguard-autoload reaches them' autoload_reaches_bystander
 step 'it is removed' in_root dpkg --remove verbguard-autoload

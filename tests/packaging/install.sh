@@ -58,7 +58,7 @@ export PATH=$prefix/bin:$PATH PKG_CONFIG_PATH=$libdir/pkgconfig
 cd /
 
 step 'ib_read_bw runs' "$here/carries-read-bw.sh"
-step 'the example builds and runs' "$here/builds-example.sh"
+step 'the example builds and runs' "$here/builds-example.sh" "$source_dir/examples/query-mr.c"
 step 'doctor finds the layer and the shim' verbguard doctor
 step 'RDMAV_DRIVERS finds the plugin' loads_as_plugin
 step 'the libraries export only their API' exports_only_the_api

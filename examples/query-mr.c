@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Uses both public libraries: asks the layer how an MR is paged, and libmrplan whether that adds
- * up. */
+/* Asks the layer how an MR is paged, and libmrplan whether that adds up. */
 #include <infiniband/verbguarddv.h>
 #include <inttypes.h>
 #include <mrplan.h>
