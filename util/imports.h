@@ -18,7 +18,10 @@ struct vg_import {
 
 typedef void vg_import_visitor(const struct vg_import *import, void *arg);
 
-/* Takes the dynamic loader's lock, so the caller should hold none that a constructor may want. */
+/*
+ * Takes the dynamic loader's locks, so the caller should hold none that a constructor may want, and
+ * the visitor must not call the loader. An import may be visited more than once.
+ */
 void vg_imports_walk(vg_import_visitor *visit, void *arg);
 
 /* Only from a visitor. */

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <link.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -321,19 +322,7 @@ static bool in_libc(void *function)
 
 static bool preloaded;
 
-void vg_watch_install_hooks(void)
-{
-	static _Atomic uint64_t generation_hooked;
-	uint64_t generation;
-
-	if (preloaded)
-		return;
-	generation = vg_imports_generation();
-	if (atomic_exchange(&generation_hooked, generation) != generation)
-		vg_imports_walk(rebind_call, NULL);
-}
-
-static __attribute__((constructor)) void start_watching(void)
+static void look_around(void)
 {
 	/*
 	 * An allocator that comes before us never calls our free(), but shows in the second
@@ -353,4 +342,29 @@ static __attribute__((constructor)) void start_watching(void)
 	else if (!glibc_heap)
 		vg_watch_set_blind_spot("the allocator is not glibc's, and what it releases by raw "
 					"system calls is missed");
+}
+
+/* Another library's constructor may register memory before this one has run. */
+static __attribute__((constructor)) void start_watching(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, look_around);
+}
+
+void vg_watch_install_hooks(void)
+{
+	static _Atomic uint64_t generation_hooked;
+	uint64_t generation;
+
+	start_watching();
+	if (preloaded)
+		return;
+	generation = vg_imports_generation();
+	if (atomic_exchange(&generation_hooked, generation) == generation)
+		return;
+	/* The visitor may not look them up. */
+	for (enum hook hook = 0; hook < HOOKS; hook++)
+		next_function(hook);
+	vg_imports_walk(rebind_call, NULL);
 }

@@ -93,17 +93,27 @@ static void set_ops_hook(void *verbs_context, const void *table)
 /* It has no symbol version, so that it serves the imports of every private ABI. */
 __attribute__((visibility("default"), alias("set_ops_hook"))) vg_set_ops_fn verbs_set_ops;
 
-static void rebind_set_ops(const struct vg_import *import, void *arg)
+static void rebind_import(const struct vg_import *import, void *error)
 {
 	if (!strcmp(import->name, SET_OPS) && *import->slot != set_ops_hook &&
 	    !vg_import_rebind(import, set_ops_hook))
-		step_aside("a provider's import of " SET_OPS " cannot be rebound: %m");
+		*(int *)error = errno;
+}
+
+static void rebind_set_ops(void)
+{
+	int error = 0;
+
+	vg_imports_walk(rebind_import, &error);
+	if (error)
+		step_aside("a provider's import of " SET_OPS " cannot be rebound: %s",
+			   strerror(error));
 }
 
 /* libibverbs calls this for each new device, after it has loaded the providers. */
 static bool decline_device(void *sysfs_dev)
 {
-	vg_imports_walk(rebind_set_ops, NULL);
+	rebind_set_ops();
 	return false;
 }
 
@@ -141,7 +151,7 @@ static void join_as_plugin(void *libibverbs)
 		every_id[i] =
 			(struct vg_match_entry){ .driver_id = i + 1, .kind = VG_MATCH_DRIVER_ID };
 	register_driver(&driver);
-	vg_imports_walk(rebind_set_ops, NULL);
+	rebind_set_ops();
 }
 
 static bool preloaded;

@@ -47,6 +47,17 @@ mock_program(faulty-unoptimised faulty.c)
 target_compile_options(provider-faulty-unoptimised PRIVATE -O0 -U_FORTIFY_SOURCE)
 verbguard_test(provider-instructions COMMAND ${here}/instructions.sh)
 
+add_library(first SHARED constructors.c)
+target_compile_definitions(first PRIVATE FIRST)
+target_link_libraries(first PRIVATE scenario)
+add_library(second SHARED constructors.c)
+target_compile_definitions(second PRIVATE SECOND)
+target_link_libraries(second PRIVATE first scenario)
+mock_program(constructors constructors.c)
+target_link_libraries(provider-constructors PRIVATE second)
+verbguard_test(provider-constructors-keep-their-order ON host shim LABELS provider
+  COMMAND ${checked} $<TARGET_FILE:provider-constructors>)
+
 add_library(future SHARED future.c)
 set_target_properties(future PROPERTIES NO_SONAME ON)
 target_link_options(future PRIVATE LINKER:-soname,libibverbs.so.1)
