@@ -27,3 +27,8 @@ if(VERBGUARD_SANITIZE)
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${VERBGUARD_SANITIZE})
 endif()
+
+# The shim's fences order bytes for the device's readers, which ThreadSanitizer does not follow.
+if(VERBGUARD_SANITIZE MATCHES thread AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+  add_compile_options(-Wno-tsan)
+endif()

@@ -74,6 +74,17 @@ void fabric_sweep(void)
 }
 
 /*
+ * A free slot's token never has to be waited for. And a wait would put it in the order of the
+ * locks, where the ThreadSanitizer of a user's program would report a cycle.
+ */
+static bool take_token(struct vg_fabric_slot *slot)
+{
+	int err = pthread_mutex_trylock(&slot->token.mutex);
+
+	return !(err == EOWNERDEAD ? pthread_mutex_consistent(&slot->token.mutex) : err);
+}
+
+/*
  * The calling thread takes the token and keeps it for life. Numbers go round, so that a stale QP
  * number is unlikely to name a newcomer.
  */
@@ -88,11 +99,10 @@ int fabric_join(uint32_t *id, uint64_t *serial)
 
 		fabric->last_node = fabric->last_node % (VG_MAX_NODES - 1) + 1;
 		slot = &fabric->slots[fabric->last_node];
-		if (atomic_load(&slot->serial))
+		if (atomic_load(&slot->serial) || !take_token(slot))
 			continue;
 		*id = fabric->last_node;
 		*serial = ++fabric->last_serial;
-		shared_lock(&slot->token);
 		atomic_store(&slot->serial, *serial);
 		err = 0;
 	}

@@ -197,22 +197,30 @@ int fstat64(int fd, struct stat64 *st)
 	return result;
 }
 
+/* Not by their public names: ThreadSanitizer takes those, and answers them with the ones below. */
+#define DECLARE_OWN(name) static __typeof__(name) own_##name __attribute__((nothrow, alias(#name)));
+
+DECLARE_OWN(stat)
+DECLARE_OWN(stat64)
+DECLARE_OWN(fstat)
+DECLARE_OWN(fstat64)
+
 int __xstat(int version, const char *path, struct stat *st)
 {
-	return stat(path, st);
+	return own_stat(path, st);
 }
 
 int __xstat64(int version, const char *path, struct stat64 *st)
 {
-	return stat64(path, st);
+	return own_stat64(path, st);
 }
 
 int __fxstat(int version, int fd, struct stat *st)
 {
-	return fstat(fd, st);
+	return own_fstat(fd, st);
 }
 
 int __fxstat64(int version, int fd, struct stat64 *st)
 {
-	return fstat64(fd, st);
+	return own_fstat64(fd, st);
 }

@@ -61,8 +61,9 @@ read_bw() {
 	rxe0) options+=(-d rxe0) ;;
 	siw0) options+=(-d siw0 -R) server=198.18.1.1 ;;
 	esac
+	# perftest leaks, which is not under test.
 	# shellcheck disable=SC2016 # The inner shell expands it.
-	run "$@" bash -c 'ib_read_bw "${@:2}" &
+	ASAN_OPTIONS=detect_leaks=0 run "$@" bash -c 'ib_read_bw "${@:2}" &
 		until sleep 0.3 && ib_read_bw "${@:2}" "$1"; do kill -0 $! || exit; done
 		wait $!' bash $server "${options[@]}"
 }
