@@ -40,6 +40,17 @@ static void *_Atomic next_functions[HOOKS];
 /* Set once free() is known to be glibc's, whose own munmap and brk pass no symbol. */
 static atomic_bool watching_heap;
 
+/*
+ * Not sbrk(0): UCX patches that to set the break to what it has just read, which would cut off what
+ * another thread's malloc() has added since. This is 0 until the heap is first used.
+ */
+static uintptr_t current_break(void)
+{
+	extern void *__curbrk;
+
+	return (uintptr_t)__atomic_load_n(&__curbrk, __ATOMIC_RELAXED);
+}
+
 static bool is_libc(const char *path)
 {
 	return strstr(path, "/libc.so") || strstr(path, "/libc-2.");
@@ -222,7 +233,7 @@ static struct heap_release prepare_heap(void *block)
 {
 	struct heap_release release = { .serial = vg_watch_serial() };
 
-	release.heap_end = (uintptr_t)sbrk(0);
+	release.heap_end = current_break();
 	release.start = (uintptr_t)block;
 	release.size = malloc_usable_size(block);
 	return release;
@@ -231,7 +242,7 @@ static struct heap_release prepare_heap(void *block)
 static void notify_heap(const struct heap_release *release, const char *call, void *caller)
 {
 	struct vg_unmap unmap = { .call = call, .caller = caller, .private_memory = true };
-	uintptr_t heap_end = (uintptr_t)sbrk(0);
+	uintptr_t heap_end = current_break();
 
 	/* However small the block, the heap may have shrunk by the free space next to it. */
 	if (heap_end < release->heap_end) {
@@ -333,7 +344,7 @@ static void look_around(void)
 
 	preloaded = loaded_before_libc();
 	/* The heap may start lower; blocks down there just cost a look at their pages. */
-	heap_start = (uintptr_t)sbrk(0);
+	heap_start = current_break() ? current_break() : (uintptr_t)sbrk(0);
 	watching_heap = glibc_heap;
 	if (!preloaded)
 		vg_watch_set_blind_spot(

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* MRs that outlive their memory, and requests that outlive their MRs. */
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <malloc.h>
@@ -148,6 +149,29 @@ static void free_that_keeps_its_pages_is_how_caches_work(void)
 	expect_usable(pair, mr, LARGE - 8);
 }
 
+static volatile int sbrk_calls;
+
+/* glibc's allocator does not come this way. */
+void *sbrk(intptr_t increment)
+{
+	sbrk_calls++;
+	return ((__typeof__(&sbrk))dlsym(RTLD_NEXT, "sbrk"))(increment);
+}
+
+/* UCX's sbrk(0) sets the break to what it has read, which undoes another thread's growth. */
+static void free_cannot_shrink_the_heap_under_ucx(void)
+{
+	void *volatile block;
+
+	need_glibc_allocator();
+	open_pair();
+	block = malloc(LARGE);
+	sbrk_calls = 0;
+	block = realloc(block, 8); // NOLINT(*realloc*)
+	free(block);
+	assert_int_equal(sbrk_calls, 0);
+}
+
 static void move_by_mremap_is_info(void)
 {
 	struct pair *pair = open_pair();
@@ -286,6 +310,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(free_that_unmaps_its_block, REFUSE),
 	SCENARIO(free_that_trims_the_main_heap, REFUSE),
 	SCENARIO(free_that_trims_a_threads_heap, REFUSE),
+	SCENARIO(free_cannot_shrink_the_heap_under_ucx),
 	SCENARIO(free_that_keeps_its_pages_is_how_caches_work, REFUSE),
 	SCENARIO(move_by_mremap_is_info, REFUSE),
 	SCENARIO(shared_memory_may_be_mapped_again, REFUSE),
