@@ -6,6 +6,8 @@ set -euo pipefail
 scratch=$(mktemp -d)
 thp=/sys/kernel/mm/transparent_hugepage/enabled
 trap 'rm -rf "$scratch"' EXIT
+# The translation budget is that of all who share a folder.
+export VERBGUARD_OPTIONS=shim-dir=$scratch/shim
 device=host
 [[ $VG_DEVICE != shim ]] || device=shim
 # shellcheck disable=SC2034 # For the tests.

@@ -36,7 +36,7 @@ run --huge-pages --like irdma -- "$register" mib=6 small touch head=4096 tail=40
 says 'unaligned head at'
 says 'aligned_alloc\(2M'
 
-export VERBGUARD_OPTIONS=shim-entries=64
+VERBGUARD_OPTIONS+=:shim-entries=64
 run -- "$register" mib=64 small touch
 expect 'one("refused").errno == 12 and one("mr-entries").call != null'
 run --huge-pages -- "$register" mib=64 small touch
