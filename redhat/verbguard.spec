@@ -29,13 +29,19 @@ BuildRequires:  pkgconfig(libdw)
 BuildRequires:  pkgconfig(libibverbs)
 BuildRequires:  pkgconfig(libnl-3.0)
 %if %{with check}
+BuildRequires:  iproute
 BuildRequires:  jq
+BuildRequires:  libfabric
 BuildRequires:  libibverbs-utils
 BuildRequires:  librdmacm-utils
 BuildRequires:  perftest
 BuildRequires:  pkgconfig(cmocka)
 BuildRequires:  pkgconfig(jansson)
 BuildRequires:  pkgconfig(librdmacm)
+BuildRequires:  procps-ng
+BuildRequires:  ucx
+BuildRequires:  ucx-ib
+BuildRequires:  valgrind
 %endif
 Requires:       libverbguard1%{?_isa} = %{version}-%{release}
 

@@ -9,6 +9,9 @@
 /* The UDP, base transport and datagram headers, and the CRC. */
 #define OVERHEAD (8 + 12 + 8 + 4)
 
+#define PACKET_IPV6 1
+#define PACKET_IPV4 2
+
 static uint16_t checksum(const struct iphdr *header)
 {
 	uint16_t words[sizeof(*header) / 2];
@@ -19,6 +22,18 @@ static uint16_t checksum(const struct iphdr *header)
 		sum += words[i];
 	sum = (sum & 0xffff) + (sum >> 16);
 	return ~(sum + (sum >> 16));
+}
+
+/*
+ * On RoCE, mlx5 gives this in place of a service level. UCX finds the address in the header by it,
+ * and without it drops every IPv4 datagram.
+ */
+uint8_t grh_packet_type(const struct ib_uverbs_global_route *route)
+{
+	struct in6_addr gid;
+
+	memcpy(&gid, route->dgid, sizeof(gid));
+	return IN6_IS_ADDR_V4MAPPED(&gid) ? PACKET_IPV4 : PACKET_IPV6;
 }
 
 void grh_build(uint8_t grh[GRH_SIZE], const struct ib_uverbs_global_route *route, uint32_t length)

@@ -329,6 +329,7 @@ static void send_datagram(struct qp *qp, const struct rxe_send_wr *wr, struct me
 	}
 	grh_build(transfer->local.iov[0].iov_base, &ah->grh, length);
 	message->length += GRH_SIZE;
+	message->sl = grh_packet_type(&ah->grh);
 	if (qkey & CONTROLLED_QKEY)
 		qkey = qp->attr.qkey;
 	if (peer && length <= SHIM_MTU && responder_enter(&responder, peer, qpn, qp->shared, qkey))

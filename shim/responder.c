@@ -331,6 +331,7 @@ static void describe_message(struct responder *responder, const struct message *
 
 	responder->solicited = message->flags & MESSAGE_SOLICITED;
 	wc->byte_len = message->length;
+	wc->sl = message->sl;
 	wc->src_qp = responder->src_qpn;
 	if (!(message->flags & MESSAGE_PAYLOAD))
 		wc->opcode = IBV_WC_RECV_RDMA_WITH_IMM;

@@ -31,6 +31,8 @@ struct message {
 	uint32_t rkey;
 	/* The immediate data, or the key to invalidate. */
 	uint32_t extra;
+	/* For the completion of a datagram's receive. */
+	uint8_t sl;
 	uint64_t remote_addr;
 	uint64_t compare_add;
 	uint64_t swap;

@@ -146,6 +146,7 @@ int gid_index(const struct in6_addr *gid);
 #define GRH_SIZE 40
 
 void grh_build(uint8_t grh[GRH_SIZE], const struct ib_uverbs_global_route *route, uint32_t length);
+uint8_t grh_packet_type(const struct ib_uverbs_global_route *route);
 
 /* sysfs.c */
 int sysfs_create(void);

@@ -38,7 +38,6 @@ endforeach()
 verbguard_test(shim-memory ON shim
   COMMAND env VERBGUARD_OPTIONS=shim-entries=1024:shim-memlock=1 ${sandbox} ${unchecked} ${memory})
 
-
 # With -DCMAKE_C_COMPILER=clang -DVERBGUARD_SANITIZE=fuzzer-no-link,address, libFuzzer drives it.
 if(VERBGUARD_SANITIZE MATCHES fuzzer)
   verbguard_test_program(shim-fuzz fuzz.c)
@@ -58,3 +57,11 @@ endif()
 verbguard_test(shim-folder ON shim COMMAND ${sandbox} ${here}/folder.sh)
 verbguard_test(shim-examples ON shim COMMAND ${sandbox} ${here}/examples.sh)
 verbguard_test(shim-perftest ON shim LABELS slow COMMAND ${sandbox} ${here}/perftest.sh)
+
+pkg_check_modules(OPENMPI QUIET IMPORTED_TARGET ompi-c)
+if(OPENMPI_FOUND AND NOT VERBGUARD_SANITIZE)
+  verbguard_test_program(shim-ring ring.c)
+  target_link_libraries(shim-ring PRIVATE PkgConfig::OPENMPI)
+  set(ring $<TARGET_FILE:shim-ring>)
+endif()
+verbguard_test(shim-mpi ON shim LABELS slow COMMAND ${sandbox} ${here}/mpi.sh ${ring})

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: MIT
-# The examples of rdma-core and libfabric run on the shim.
+# The examples of rdma-core, libfabric and UCX run on the shim.
 set -uo pipefail
 # shellcheck source=tests/shim/tools.bash
 . "$(dirname "$0")/tools.bash"
@@ -19,4 +19,7 @@ both cm ucmatose -p PORT -m -- ucmatose -p PORT -m -s 127.0.0.1
 both cm udaddy -- udaddy -s 127.0.0.1
 both cm rdma_server -p PORT -- rdma_client -p PORT -s 127.0.0.1
 both tcp fi_pingpong -p verbs -e msg -c -B PORT -- fi_pingpong -p verbs -e msg -c -P PORT 127.0.0.1
+pair ucx_perftest -t put_bw -x rc_verbs -d rxe_shim0:1 -D zcopy -n 1000 -w 100
+# UCX connects by datagrams, and drops those whose header it cannot place.
+UCX_TLS=rc_verbs,ud_verbs pair ucx_perftest -t tag_bw -s 65536 -n 200 -w 10
 finish
