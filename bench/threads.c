@@ -1,26 +1,34 @@
 // SPDX-License-Identifier: MIT
 /*
- * bench-threads DEVICE THREADS: nanoseconds to post and poll one 64-byte WRITE. The threads share
- * a context and a PD, and each has its own CQ, MR and QP, which is connected to itself.
+ * bench-threads DEVICE LAYER THREADS: the nanoseconds that the layer adds to posting and polling a
+ * 64-byte WRITE. The threads share a context and a PD, and each has its own CQ, MR and QP, which is
+ * connected to itself.
+ *
+ * The cost is smaller than the difference between two runs of one program. So the device is opened
+ * twice, before and after the library LAYER is loaded, and short batches on the two take turns.
  */
+#include <dlfcn.h>
 #include <pthread.h>
 
 #include "bench.h"
 
 #define MAX_THREADS 64
-#define BATCHES 501
-#define BATCH 2000
+#define BATCHES 2001
+#define BATCH 250
 #define SIZE 64
 #define ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE)
 
-struct worker {
-	pthread_t thread;
-	struct ibv_pd *pd;
+struct loop {
 	struct ibv_qp *qp;
 	struct ibv_mr *mr;
-	double ns;
 };
 
+struct worker {
+	pthread_t thread;
+	double added_ns;
+};
+
+static struct ibv_pd *bare_pd, *layered_pd;
 static pthread_barrier_t start_line;
 
 static void connect_to_itself(struct ibv_qp *qp)
@@ -49,7 +57,7 @@ static void connect_to_itself(struct ibv_qp *qp)
 				    IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC));
 }
 
-static void prepare(struct worker *worker, struct ibv_pd *pd)
+static struct loop make_loop(struct ibv_pd *pd)
 {
 	struct ibv_cq *cq = ibv_create_cq(pd->context, 16, NULL, NULL, 0);
 	struct ibv_qp_init_attr init = {
@@ -59,19 +67,22 @@ static void prepare(struct worker *worker, struct ibv_pd *pd)
 		.qp_type = IBV_QPT_RC,
 		.sq_sig_all = 1,
 	};
+	struct loop loop;
 
 	must(cq);
-	worker->qp = ibv_create_qp(pd, &init);
-	worker->mr = ibv_reg_mr(pd, touched_pages(2UL * SIZE), 2UL * SIZE, ACCESS);
-	must(worker->qp && worker->mr);
-	connect_to_itself(worker->qp);
+	loop.qp = ibv_create_qp(pd, &init);
+	loop.mr = ibv_reg_mr(pd, touched_pages(2UL * SIZE), 2UL * SIZE, ACCESS);
+	must(loop.qp && loop.mr);
+	connect_to_itself(loop.qp);
+	return loop;
 }
 
-static void run_batch(struct ibv_qp *qp, const struct ibv_mr *mr)
+static double ns_per_request(struct ibv_qp *qp, const struct ibv_mr *mr)
 {
 	struct ibv_sge sge = { (uintptr_t)mr->addr, SIZE, mr->lkey };
 	struct ibv_send_wr wr = { .sg_list = &sge, .num_sge = 1, .opcode = IBV_WR_RDMA_WRITE },
 			   *bad;
+	double start = now_ns();
 	struct ibv_wc wc;
 
 	wr.wr.rdma.remote_addr = sge.addr + SIZE;
@@ -82,45 +93,51 @@ static void run_batch(struct ibv_qp *qp, const struct ibv_mr *mr)
 			;
 		must(wc.status == IBV_WC_SUCCESS);
 	}
+	return (now_ns() - start) / BATCH;
 }
 
 /* Each thread makes its own objects, so that malloc() keeps them off the others' cache lines. */
 static void *work(void *arg)
 {
+	struct loop bare = make_loop(bare_pd), layered = make_loop(layered_pd);
 	struct worker *worker = arg;
-	double samples[BATCHES];
+	double added[BATCHES];
 
-	prepare(worker, worker->pd);
 	pthread_barrier_wait(&start_line);
 	for (int batch = 0; batch < BATCHES; batch++) {
-		double start = now_ns();
-
-		run_batch(worker->qp, worker->mr);
-		samples[batch] = (now_ns() - start) / BATCH;
+		added[batch] = ns_per_request(layered.qp, layered.mr);
+		added[batch] -= ns_per_request(bare.qp, bare.mr);
 	}
-	worker->ns = median(samples, BATCHES);
+	worker->added_ns = median(added, BATCHES);
 	return NULL;
+}
+
+static void open_twice(const char *device, const char *layer)
+{
+	bare_pd = open_pd(device);
+	if (!dlopen(layer, RTLD_NOW))
+		errx(1, "%s", dlerror());
+	layered_pd = open_pd(device);
+	if (bare_pd->context->ops.post_send == layered_pd->context->ops.post_send)
+		errx(1, "the layer is on both contexts, or on neither");
 }
 
 int main(int argc, char **argv)
 {
 	struct worker workers[MAX_THREADS];
-	struct ibv_pd *pd;
 	double sum = 0;
 	size_t count;
 
-	if (argc != 3 || positive(argv[2]) > MAX_THREADS)
-		errx(2, "usage: bench-threads DEVICE THREADS (at most %d)", MAX_THREADS);
-	pd = open_pd(argv[1]);
-	count = positive(argv[2]);
+	if (argc != 4 || positive(argv[3]) > MAX_THREADS)
+		errx(2, "usage: bench-threads DEVICE LAYER THREADS (at most %d)", MAX_THREADS);
+	open_twice(argv[1], argv[2]);
+	count = positive(argv[3]);
 	pthread_barrier_init(&start_line, NULL, count);
-	for (size_t i = 0; i < count; i++) {
-		workers[i].pd = pd;
+	for (size_t i = 0; i < count; i++)
 		must(!pthread_create(&workers[i].thread, NULL, work, &workers[i]));
-	}
 	for (size_t i = 0; i < count; i++) {
 		pthread_join(workers[i].thread, NULL);
-		sum += workers[i].ns;
+		sum += workers[i].added_ns;
 	}
 	printf("%.2f\n", sum / count);
 	return 0;
