@@ -3,6 +3,7 @@
 #ifndef BENCH_H
 #define BENCH_H
 
+#include <dlfcn.h>
 #include <err.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -67,6 +68,26 @@ static inline struct ibv_pd *open_pd(const char *name)
 		}
 	}
 	errx(1, "there is no device %s", name);
+}
+
+struct sides {
+	struct ibv_pd *bare, *layered;
+};
+
+/*
+ * The layer costs less than two runs of one program differ. So the device is opened before and
+ * after the layer's library is loaded, and the two contexts take turns within one process.
+ */
+static inline struct sides open_both_sides(const char *device, const char *layer)
+{
+	struct sides pds = { .bare = open_pd(device) };
+
+	if (!dlopen(layer, RTLD_NOW))
+		errx(1, "%s", dlerror());
+	pds.layered = open_pd(device);
+	if (pds.bare->context->ops.post_send == pds.layered->context->ops.post_send)
+		errx(1, "the layer is on both contexts, or on neither");
+	return pds;
 }
 
 #endif

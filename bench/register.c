@@ -1,29 +1,39 @@
 // SPDX-License-Identifier: MIT
-/* bench-register DEVICE SIZE COUNT: the median microseconds of ibv_reg_mr() plus ibv_dereg_mr(). */
+/*
+ * bench-register DEVICE LAYER SIZE COUNT: the median microseconds of ibv_reg_mr() plus
+ * ibv_dereg_mr(), with the layer and without.
+ */
 #include "bench.h"
+
+static double register_us(struct ibv_pd *pd, void *buffer, size_t size)
+{
+	double start = now_ns();
+	struct ibv_mr *mr = ibv_reg_mr(pd, buffer, size, IBV_ACCESS_LOCAL_WRITE);
+
+	must(mr && !ibv_dereg_mr(mr));
+	return (now_ns() - start) / 1e3;
+}
 
 int main(int argc, char **argv)
 {
+	double *layered, *bare;
 	size_t size, count;
-	struct ibv_pd *pd;
-	double *samples;
+	struct sides pds;
 	void *buffer;
 
-	if (argc != 4)
-		errx(2, "usage: bench-register DEVICE SIZE COUNT");
-	pd = open_pd(argv[1]);
-	size = positive(argv[2]);
-	count = positive(argv[3]);
+	if (argc != 5)
+		errx(2, "usage: bench-register DEVICE LAYER SIZE COUNT");
+	pds = open_both_sides(argv[1], argv[2]);
+	size = positive(argv[3]);
+	count = positive(argv[4]);
 	buffer = touched_pages(size);
-	samples = touched_pages(count * sizeof(*samples));
+	layered = touched_pages(count * sizeof(*layered));
+	bare = touched_pages(count * sizeof(*bare));
 
 	for (size_t i = 0; i < count; i++) {
-		double start = now_ns();
-		struct ibv_mr *mr = ibv_reg_mr(pd, buffer, size, IBV_ACCESS_LOCAL_WRITE);
-
-		must(mr && !ibv_dereg_mr(mr));
-		samples[i] = now_ns() - start;
+		layered[i] = register_us(pds.layered, buffer, size);
+		bare[i] = register_us(pds.bare, buffer, size);
 	}
-	printf("%.2f\n", median(samples, count) / 1e3);
+	printf("%.2f %.2f\n", median(layered, count), median(bare, count));
 	return 0;
 }

@@ -3,11 +3,7 @@
  * bench-threads DEVICE LAYER THREADS: the nanoseconds that the layer adds to posting and polling a
  * 64-byte WRITE. The threads share a context and a PD, and each has its own CQ, MR and QP, which is
  * connected to itself.
- *
- * The cost is smaller than the difference between two runs of one program. So the device is opened
- * twice, before and after the library LAYER is loaded, and short batches on the two take turns.
  */
-#include <dlfcn.h>
 #include <pthread.h>
 
 #include "bench.h"
@@ -28,7 +24,7 @@ struct worker {
 	double added_ns;
 };
 
-static struct ibv_pd *bare_pd, *layered_pd;
+static struct sides pds;
 static pthread_barrier_t start_line;
 
 static void connect_to_itself(struct ibv_qp *qp)
@@ -99,7 +95,7 @@ static double ns_per_request(struct ibv_qp *qp, const struct ibv_mr *mr)
 /* Each thread makes its own objects, so that malloc() keeps them off the others' cache lines. */
 static void *work(void *arg)
 {
-	struct loop bare = make_loop(bare_pd), layered = make_loop(layered_pd);
+	struct loop bare = make_loop(pds.bare), layered = make_loop(pds.layered);
 	struct worker *worker = arg;
 	double added[BATCHES];
 
@@ -112,16 +108,6 @@ static void *work(void *arg)
 	return NULL;
 }
 
-static void open_twice(const char *device, const char *layer)
-{
-	bare_pd = open_pd(device);
-	if (!dlopen(layer, RTLD_NOW))
-		errx(1, "%s", dlerror());
-	layered_pd = open_pd(device);
-	if (bare_pd->context->ops.post_send == layered_pd->context->ops.post_send)
-		errx(1, "the layer is on both contexts, or on neither");
-}
-
 int main(int argc, char **argv)
 {
 	struct worker workers[MAX_THREADS];
@@ -130,7 +116,7 @@ int main(int argc, char **argv)
 
 	if (argc != 4 || positive(argv[3]) > MAX_THREADS)
 		errx(2, "usage: bench-threads DEVICE LAYER THREADS (at most %d)", MAX_THREADS);
-	open_twice(argv[1], argv[2]);
+	pds = open_both_sides(argv[1], argv[2]);
 	count = positive(argv[3]);
 	pthread_barrier_init(&start_line, NULL, count);
 	for (size_t i = 0; i < count; i++)
