@@ -65,4 +65,12 @@ void selection_require(struct selection *selection, uint64_t bits, enum mrplan_l
 void selection_add_run(struct selection *selection, uint64_t iova, uint64_t addr);
 void selection_finish(struct selection *selection, struct mrplan_plan *plan, size_t plan_size);
 
+/*
+ * mrplan_layout() for a selection. A break between two huge pages rules out no size up to theirs.
+ * So once `*sizes_in_play` holds no larger one, a stretch of them is given as if it were
+ * contiguous.
+ */
+int layout_for_sizes(const void *addr, size_t length, const uint64_t *sizes_in_play,
+		     mrplan_extent_fn visit, void *context, enum mrplan_source *source);
+
 #endif

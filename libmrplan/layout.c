@@ -34,6 +34,7 @@ struct walk {
 	struct mrplan_extent pending;
 	mrplan_extent_fn visit;
 	void *context;
+	const uint64_t *sizes_in_play;
 	bool stopped;
 };
 
@@ -202,6 +203,14 @@ static void walk_scan(struct walk *walk, enum mrplan_source *source)
 		close(maps);
 }
 
+/* How far the frame number at walk->next is taken to hold, in huge pages that reach to `end`. */
+static uint64_t stride_length(const struct walk *walk, uint64_t end)
+{
+	if (walk->sizes_in_play && *walk->sizes_in_play / 2 < any_huge_size)
+		return end - walk->next;
+	return min_u64(end - walk->next, any_huge_size - walk->next % any_huge_size);
+}
+
 /* One frame number tells where a whole huge page lies, so a scan first saves reading the others. */
 static void stride_over_huge_pages(struct walk *walk)
 {
@@ -216,9 +225,8 @@ static void stride_over_huge_pages(struct walk *walk)
 	    scan_huge(walk, walk->end, &region) != 1 || region.start != walk->next)
 		return;
 	while (walk->next < region.end && !walk->stopped && read_entries(walk, &entry, 1))
-		add(walk,
-		    min_u64(region.end - walk->next, any_huge_size - walk->next % any_huge_size),
-		    entry_phys(entry, walk->host_page), walk->host_page);
+		add(walk, stride_length(walk, region.end), entry_phys(entry, walk->host_page),
+		    walk->host_page);
 }
 
 static bool walk_frames(struct walk *walk, enum mrplan_source *source)
@@ -252,10 +260,15 @@ static void walk_pagemap(struct walk *walk, enum mrplan_source *source)
 	close(walk->pagemap);
 }
 
-int mrplan_layout(const void *addr, size_t length, mrplan_extent_fn visit, void *context,
-		  enum mrplan_source *source)
+int layout_for_sizes(const void *addr, size_t length, const uint64_t *sizes_in_play,
+		     mrplan_extent_fn visit, void *context, enum mrplan_source *source)
 {
-	struct walk walk = { .host_page = getpagesize(), .visit = visit, .context = context };
+	struct walk walk = {
+		.host_page = getpagesize(),
+		.visit = visit,
+		.context = context,
+		.sizes_in_play = sizes_in_play,
+	};
 	int saved_errno = errno, cancel_state;
 
 	if (!length || range_wraps((uintptr_t)addr, length))
@@ -274,4 +287,10 @@ int mrplan_layout(const void *addr, size_t length, mrplan_extent_fn visit, void 
 	pthread_setcancelstate(cancel_state, NULL);
 	errno = saved_errno;
 	return 0;
+}
+
+int mrplan_layout(const void *addr, size_t length, mrplan_extent_fn visit, void *context,
+		  enum mrplan_source *source)
+{
+	return layout_for_sizes(addr, length, NULL, visit, context, source);
 }

@@ -48,7 +48,8 @@ int mrplan_probe(const void *addr, const struct mrplan_request *request, struct 
 	selection_require(&probe.selection, (request->iova ^ probe.addr) & (probe.host_page - 1),
 			  MRPLAN_LIMIT_ALIGNMENT, request->iova, probe.addr);
 	if (layout_matters(&probe)) {
-		err = mrplan_layout(addr, request->length, add_extent, &probe, &source);
+		err = layout_for_sizes(addr, request->length, &probe.selection.candidates,
+				       add_extent, &probe, &source);
 		if (err)
 			return err;
 	}
