@@ -11,8 +11,8 @@ checked() {
 }
 
 no_findings() {
-	[[ $(jq -s 'any(.severity == "error" or .severity == "warning") | not' findings.jsonl) == true &&
-		$(jq -s 'any(has("sends"))' findings.jsonl) == true ]]
+	jq -se 'any(has("sends")) and all(.severity != "error" and .severity != "warning")' \
+		findings.jsonl >/dev/null
 }
 
 verdict() {
