@@ -17,7 +17,7 @@ make_sysroot() {
 	mkdir -p apt/lists/partial apt/archives/partial
 	apt_arm64 update
 	apt_arm64 install -y --download-only --no-install-recommends libc6-dev libcmocka-dev \
-		libdw-dev libibverbs-dev libnl-3-dev librdmacm-dev || return
+		libdw-dev libibverbs-dev libjansson-dev libnl-3-dev librdmacm-dev || return
 	for package in apt/archives/*.deb; do dpkg -x "$package" "$sysroot" || return; done
 	# Absolute links would lead to the host's libraries.
 	find "$sysroot" -type l -lname '/*' -printf '%l\0%p\0' |
@@ -26,7 +26,7 @@ make_sysroot() {
 
 configure() {
 	PKG_CONFIG_SYSROOT_DIR=$sysroot PKG_CONFIG_LIBDIR=$sysroot/usr/lib/aarch64-linux-gnu/pkgconfig \
-		cmake -S verbguard-*/ -B build -DVERBGUARD_WERROR=ON -DCMAKE_SYSTEM_NAME=Linux \
+		cmake -S verbguard-*/ -B build -DBUILD_TESTING=ON -DVERBGUARD_WERROR=ON -DCMAKE_SYSTEM_NAME=Linux \
 		-DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc \
 		-DCMAKE_SYSROOT="$sysroot" -DCMAKE_CROSSCOMPILING_EMULATOR="qemu-aarch64;-L;$sysroot"
 }
