@@ -211,11 +211,15 @@ int vg_dereg_mr(struct ibv_mr *ibmr)
 	struct vg_context *context = vg_context_of(ibmr->context);
 	struct vg_call call = { "ibv_dereg_mr", context, VG_CALLER_OF_LIBIBVERBS };
 	struct vg_mr *mr = vg_keys_find(context, ibmr);
+	struct vg_mr_user user;
+	/* Afterwards, the request may have failed its QP, which would hide it. */
+	bool in_use = mr && vg_mr_find_user(context, mr, &user);
 	int ret = context->vendor.dereg_mr(ibmr);
 
 	/* Another thread may have been given the key by now. Until this record goes, both pass. */
 	if (!ret && mr) {
-		vg_mr_check_unused(&call, mr);
+		if (in_use)
+			vg_mr_report_user(&call, mr, &user);
 		remove_record(context, mr, call.site);
 	}
 	return ret;

@@ -4,6 +4,7 @@
 #define VG_MR_H
 
 #include "providers/verbguard/keys.h"
+#include "providers/verbguard/queue.h"
 #include "providers/verbguard/report.h"
 
 enum vg_mr_kind {
@@ -38,8 +39,18 @@ void vg_mr_forget_all(struct vg_context *context);
 /* mr_refused.c: names the cause of a registration that the vendor refused with @error. */
 void vg_mr_explain_refusal(const struct vg_registration *registration, int error);
 
-/* mr_in_use.c: looks for sends that can still run and name an MR that is being deregistered. */
-void vg_mr_check_unused(const struct vg_call *call, const struct vg_mr *mr);
+/* A send that names an MR and can still run. */
+struct vg_mr_user {
+	uint32_t qp_num;
+	struct vg_request request;
+	/* It, or a later request, is signaled. */
+	bool completion_owed;
+};
+
+/* mr_in_use.c */
+bool vg_mr_find_user(struct vg_context *context, const struct vg_mr *mr, struct vg_mr_user *user);
+void vg_mr_report_user(const struct vg_call *dereg, const struct vg_mr *mr,
+		       const struct vg_mr_user *user);
 
 /* check_keys.c */
 void vg_finding_print_mr(struct vg_finding *finding, const struct vg_mr_info *mr);

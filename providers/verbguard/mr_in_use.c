@@ -9,10 +9,7 @@
 
 struct search {
 	const struct vg_mr *mr;
-	uint32_t qp_num;
-	struct vg_request request;
-	/* It, or a later request, is signaled. */
-	bool completion_owed;
+	struct vg_mr_user *user;
 };
 
 static bool names_mr(const struct vg_queue *queue, uint32_t index, const struct vg_mr_info *mr)
@@ -36,14 +33,14 @@ static bool search_queue(const struct vg_qp *qp, struct search *search)
 	const struct vg_queue *queue = &qp->sq;
 	uint32_t index = vg_load(&queue->head), tail = vg_load(&queue->tail);
 	uint32_t heard_at = vg_load(&qp->heard_at);
+	bool owed = false;
 
-	search->completion_owed = false;
 	while (index != tail && index != heard_at) {
 		index--;
-		search->completion_owed |= vg_is_signaled(queue, vg_queue_slot(queue, index));
+		owed |= vg_is_signaled(queue, vg_queue_slot(queue, index));
 		if (names_mr(queue, index, &search->mr->info)) {
-			search->qp_num = qp->qp_num;
-			search->request = *vg_queue_slot(queue, index);
+			*search->user = (struct vg_mr_user){ qp->qp_num,
+							     *vg_queue_slot(queue, index), owed };
 			return true;
 		}
 	}
@@ -65,26 +62,29 @@ static bool search_qp(void *record, void *arg)
 	return found && (!vg_qp_query_state(qp) || qp->state != IBV_QPS_ERR);
 }
 
-void vg_mr_check_unused(const struct vg_call *dereg, const struct vg_mr *mr)
+bool vg_mr_find_user(struct vg_context *context, const struct vg_mr *mr, struct vg_mr_user *user)
 {
-	struct search search = { .mr = mr };
+	/* Null MRs share their key, and direct verbs poll out of sight. */
+	return !mr->any_pd && !context->direct_verbs &&
+	       vg_registry_search(&vg_qps, context, search_qp, &(struct search){ mr, user });
+}
+
+void vg_mr_report_user(const struct vg_call *dereg, const struct vg_mr *mr,
+		       const struct vg_mr_user *user)
+{
 	struct vg_call call = *dereg;
 	struct vg_finding finding;
 
-	/* Null MRs share their key, and direct verbs poll out of sight. */
-	if (mr->any_pd || call.context->direct_verbs ||
-	    !vg_registry_search(&vg_qps, call.context, search_qp, &search))
-		return;
-	call.qp_num = search.qp_num;
+	call.qp_num = user->qp_num;
 	call.has_wr_id = true;
-	call.wr_id = search.request.wr_id;
+	call.wr_id = user->request.wr_id;
 	vg_finding_begin(&finding, &call, VG_MR_IN_USE,
-			 search.completion_owed ? VG_WARNING : VG_INFO);
+			 user->completion_owed ? VG_WARNING : VG_INFO);
 	vg_finding_print(&finding, "this %s names the MR, and %s, so it may still be running\n",
-			 vg_opcode_name(search.request.opcode),
-			 search.completion_owed ? "its completion has not been polled" :
-						  "nothing since has been signaled");
-	vg_finding_site(&finding, "posted at", search.request.site);
+			 vg_opcode_name(user->request.opcode),
+			 user->completion_owed ? "its completion has not been polled" :
+						 "nothing since has been signaled");
+	vg_finding_site(&finding, "posted at", user->request.site);
 	vg_finding_print_mr(&finding, &mr->info);
 	vg_finding_end(&finding);
 }

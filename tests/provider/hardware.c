@@ -296,6 +296,16 @@ static void closed_context_leaves_no_keys_behind(void)
 	expect("info", "sge-lkey", "never issued on this context");
 }
 
+static void deregistration_that_fails_the_qp_is_still_reported(void)
+{
+	struct pair *pair = open_pair();
+
+	assert_int_equal(post_write(pair, 1, IBV_SEND_SIGNALED), 0);
+	mockdv_state()->fails_at_dereg = pair->qp;
+	assert_int_equal(ibv_dereg_mr(pair->mr), 0);
+	expect("warning", "mr-in-use", "its completion has not been polled");
+}
+
 static const struct scenario scenarios[] = {
 	SCENARIO(wr_complete_stays_hooked_across_state_changes),
 	SCENARIO(wr_complete_that_is_rewritten_unseen_is_hooked_at_wr_start),
@@ -313,6 +323,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(parent_domain_counts_as_its_pd, REFUSE),
 	SCENARIO(keys_of_a_shared_pd_cannot_be_wrong, REFUSE),
 	SCENARIO(closed_context_leaves_no_keys_behind),
+	SCENARIO(deregistration_that_fails_the_qp_is_still_reported),
 };
 
 SCENARIO_MAIN(scenarios)

@@ -19,6 +19,8 @@ struct mock_state {
 	/* If set, registrations and new queues fail with it. */
 	int refuse_with;
 	int max_mr;
+	/* If set, a deregistration puts it in the error state. */
+	struct ibv_qp *fails_at_dereg;
 };
 
 struct mock_state *mockdv_state(void);

@@ -175,6 +175,10 @@ static int rereg_mr(struct ibv_mr *mr)
 
 static int dereg_mr(struct ibv_mr *mr)
 {
+	struct ibv_qp *victim = mockdv_state()->fails_at_dereg;
+
+	if (victim)
+		victim->state = IBV_QPS_ERR;
 	live_mrs--;
 	free(mr);
 	return 0;
