@@ -5,10 +5,23 @@ set -uo pipefail
 # shellcheck source=tests/provider/tools.bash
 . "$(dirname "$0")/tools.bash"
 
+# Starting a program is slow in the guest, so one launcher and one look at the records serve all.
+rounds() {
+	local round port
+	for ((round = 0; round < 50; round++)); do
+		port=$((9000 + round))
+		"${@:2}" -p $port &
+		until [[ $(</proc/net/tcp) == *:$(printf %04X $port)' 00000000:0000 0A'* ]]; do
+			kill -0 $! && sleep 0.1 || return
+		done
+		"${@:2}" -p $port "$1" && wait $! || return
+	done
+}
+export -f rounds
+
 mark="verbguard-test-$$-$RANDOM"
 echo "$mark" >/dev/kmsg
-for ((round = 0; round < 50; round++)); do
-	pair ib_read_bw "${perftest[@]}" -n 5
-done
+seconds=800 alone bash -c 'rounds "$@"' bash $address ib_read_bw "${perftest[@]}" -n 5
+summaries 'length == 100 and (map(select(.sends >= 5)) | length == 50)'
 dmesg | sed -n "/$mark/,\$p" >kernel.txt
 grep -q "$mark" kernel.txt && ! grep -E 'WARNING|BUG|Oops' kernel.txt && finish

@@ -16,7 +16,7 @@ else
 fi
 
 checked() {
-	timeout -k 5 200 verbguard run --device host --json findings.jsonl -- "$@"
+	timeout -k 5 "${seconds:-200}" verbguard run --device host --json findings.jsonl -- "$@"
 }
 
 await_server() {
