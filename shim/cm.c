@@ -7,6 +7,8 @@
 
 #define BUFFER_WORDS 64
 #define NONE UINT16_MAX
+#define NAP_US 200
+#define MAX_NAPS 100
 
 struct method {
 	int (*run)(struct cm_command *cmd);
@@ -58,16 +60,15 @@ static const struct method methods[] = {
 };
 
 /* The channel is found again each time, since it may be closed while a thread waits on it. */
-static int run(struct file *file, int fd, const struct method *method, const char *in, void *out)
+static int run(struct file *file, int fd, const struct method *method, struct cm_command cmd)
 {
-	struct cm_command cmd = { .in = in, .out = out };
 	uint32_t handle;
 
 	if (file_find_own(fd, &cm_ops) != file)
 		return method->run == cm_get_event ? EAGAIN : EBADF;
 	cmd.channel = container_of(file, struct event_queue, file);
 	if (method->id_at != NONE) {
-		memcpy(&handle, in + method->id_at, sizeof(handle));
+		memcpy(&handle, (const char *)cmd.in + method->id_at, sizeof(handle));
 		cmd.id = object_at(OBJECT_CM_ID, handle);
 		if (!cmd.id)
 			return ENOENT;
@@ -80,12 +81,20 @@ static int run(struct file *file, int fd, const struct method *method, const cha
 static int run_waiting(struct file *file, int fd, const struct method *method, const void *in,
 		       void *out)
 {
+	struct cm_command cmd = { .in = in, .out = out };
+	int naps = 0;
+
 	for (;;) {
 		int err;
 
 		control_lock();
-		err = run(file, fd, method, in, out);
+		err = run(file, fd, method, cmd);
 		control_unlock();
+		if (err == CM_TRY_SOON) {
+			cmd.out_of_patience = ++naps == MAX_NAPS;
+			usleep(NAP_US);
+			continue;
+		}
 		if (err != EAGAIN)
 			return err;
 		err = events_wait(fd, file);

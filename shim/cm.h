@@ -88,7 +88,12 @@ struct cm_command {
 	struct cm_id *id;
 	const void *in;
 	void *out;
+	/* It has returned CM_TRY_SOON often enough, and must not again. */
+	bool out_of_patience;
 };
+
+/* From a command that has done nothing, and wants to be run again in a moment. */
+#define CM_TRY_SOON ERESTART
 
 /* cm.c */
 extern const struct file_ops cm_ops;

@@ -73,6 +73,7 @@ int cm_get_event(struct cm_command *cmd)
 	struct event *event = events_take(cmd->channel);
 	struct rdma_ucm_event_resp *resp = cmd->out;
 
+	cmd->channel->reader = pthread_self();
 	if (!event)
 		return EAGAIN;
 	memcpy(resp, event->data, sizeof(*resp));
@@ -106,12 +107,29 @@ int cm_create_id(struct cm_command *cmd)
 	return 0;
 }
 
+/*
+ * Another thread may have seen the id's event by poll(), and would block for good if it were taken
+ * back now. That window is tiny in the kernel, but here both threads wake from the same lock. So
+ * the reader gets a moment. One that lets it pass is not waited for until it has read again.
+ */
+static bool reader_goes_first(struct cm_command *cmd)
+{
+	struct event_queue *channel = cmd->channel;
+
+	if (cmd->out_of_patience)
+		channel->reader = 0;
+	return channel->reader && !pthread_equal(channel->reader, pthread_self()) &&
+	       events_unread(channel, &cmd->id->reported);
+}
+
 int cm_destroy_id(struct cm_command *cmd)
 {
 	struct rdma_ucm_destroy_id_resp *resp = cmd->out;
 
 	if (cmd->id->listener)
 		return ENOENT;
+	if (reader_goes_first(cmd))
+		return CM_TRY_SOON;
 	resp->events_reported = cmd->id->reported;
 	cm_id_destroy(cmd->id);
 	return 0;

@@ -120,6 +120,18 @@ struct event *events_take(struct event_queue *queue)
 	return event;
 }
 
+bool events_unread(struct event_queue *queue, const uint32_t *reported)
+{
+	struct event *event;
+
+	steady_lock(&events_lock);
+	event = TAILQ_FIRST(&queue->events);
+	while (event && event->reported != reported)
+		event = TAILQ_NEXT(event, entry);
+	steady_unlock(&events_lock);
+	return event;
+}
+
 uint32_t events_withdraw(struct event_queue *queue, const uint32_t *reported,
 			 struct event_queue *to)
 {

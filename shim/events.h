@@ -21,6 +21,8 @@ struct event_queue {
 	int signal_fd;
 	/* The descriptor, and the objects that send events here. The control lock guards it. */
 	unsigned int users;
+	/* The thread that last read an rdma_cm channel, or 0. The control lock guards it. */
+	pthread_t reader;
 };
 
 /* The operations of completion channels, and of asynchronous events. */
@@ -36,6 +38,7 @@ void events_put(struct event_queue *queue);
 void events_post(struct event_queue *queue, uint32_t *reported, const void *data, size_t size);
 /* Takes the first event, which the caller frees, and counts it as reported. */
 struct event *events_take(struct event_queue *queue);
+bool events_unread(struct event_queue *queue, const uint32_t *reported);
 /* Drops an object's events, or moves them if `to` is not NULL. Returns its final count. */
 uint32_t events_withdraw(struct event_queue *queue, const uint32_t *reported,
 			 struct event_queue *to);

@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: MIT
+/* An id is destroyed while it has an event that another thread has not read yet. */
+#include <fcntl.h>
+#include <pthread.h>
+#include <semaphore.h>
+
+#include "cm_rig.h"
+
+#define ROUNDS 20
+
+static struct rdma_event_channel *channel;
+static struct rdma_cm_id *id;
+static sem_t event_seen;
+
+static bool read_event(void)
+{
+	struct rdma_cm_event *event;
+
+	return !rdma_get_cm_event(channel, &event) && !rdma_ack_cm_event(event);
+}
+
+static void *read_one_event_and_see_the_next(void *unused)
+{
+	struct sockaddr_in address = device_address(0);
+
+	assert_int_equal(rdma_create_id(channel, &id, NULL, RDMA_PS_TCP), 0);
+	assert_int_equal(rdma_resolve_addr(id, NULL, (struct sockaddr *)&address, PATIENCE_MS), 0);
+	expect_cm_event(channel, RDMA_CM_EVENT_ADDR_RESOLVED);
+	assert_int_equal(rdma_resolve_route(id, PATIENCE_MS), 0);
+	assert_true(readable(channel->fd, PATIENCE_MS));
+	sem_post(&event_seen);
+	return NULL;
+}
+
+static void *read_the_next_late(void *count)
+{
+	read_one_event_and_see_the_next(NULL);
+	usleep(2000);
+	*(int *)count += read_event();
+	return NULL;
+}
+
+static void destroy_beside(void *(*reader)(void *), void *arg)
+{
+	pthread_t thread;
+
+	assert_int_equal(pthread_create(&thread, NULL, reader, arg), 0);
+	sem_wait(&event_seen);
+	assert_int_equal(rdma_destroy_id(id), 0);
+	pthread_join(thread, NULL);
+}
+
+/* rping from rdma-core 59 on reads after poll(), and hangs at exit if the event has gone. */
+static void teardown_does_not_overtake_a_reader(void **state)
+{
+	int events_read = 0;
+
+	for (int i = 0; i < ROUNDS; i++)
+		destroy_beside(read_the_next_late, &events_read);
+	/* A busy machine may keep the reader away for longer than it is waited for. */
+	assert_in_range(events_read, ROUNDS / 2, ROUNDS);
+}
+
+static void reader_that_never_comes_does_not_hold_teardown(void **state)
+{
+	destroy_beside(read_one_event_and_see_the_next, NULL);
+	assert_false(read_event());
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(teardown_does_not_overtake_a_reader),
+		cmocka_unit_test(reader_that_never_comes_does_not_hold_teardown),
+	};
+
+	channel = rdma_create_event_channel();
+	if (!channel || fcntl(channel->fd, F_SETFL, O_NONBLOCK) || sem_init(&event_seen, 0, 0))
+		return 1;
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
