@@ -9,10 +9,8 @@ function(mock_program name source)
   target_link_libraries(provider-${name} PRIVATE rig)
 endfunction()
 
-mock_program(count count.c)
 mock_program(faulty-unoptimised faulty.c)
 target_compile_options(provider-faulty-unoptimised PRIVATE -O0 -U_FORTIFY_SOURCE)
-verbguard_test(provider-instructions COMMAND ${here}/instructions.sh)
 
 add_library(first SHARED constructors.c)
 target_compile_definitions(first PRIVATE FIRST)
