@@ -208,8 +208,9 @@ struct vg_page_sizes vg_driver_page_sizes(const struct vg_driver *driver, uint64
 {
 	struct vg_page_sizes sizes = { page_size_cap, page_size_cap };
 
+	/* Its cap is no lower bound: cxgb4 offers large sizes, and maps host pages. */
 	if (!driver)
-		return sizes;
+		return (struct vg_page_sizes){ getpagesize(), page_size_cap };
 	if (driver->paging == VG_PAGING_HOST)
 		return vg_driver_typical_page_sizes(driver);
 	if (driver->paging == VG_PAGING_CLAMPED)

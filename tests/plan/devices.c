@@ -126,7 +126,7 @@ static void the_cap_is_not_always_the_truth(void **state)
 	assert_int_equal(certain_sizes("hns", 0xffff000, "6.1.0-31-arm64"), getpagesize());
 	assert_int_equal(certain_sizes("hns", 0xffff000, "6.12.1"), 0xffff000);
 	assert_int_equal(certain_sizes("mana", 0xc07ff000, "7.0"), 0xc07ff000);
-	assert_int_equal(certain_sizes("qedr", 0xffff0000, "6.12.1"), 0xffff0000);
+	assert_int_equal(certain_sizes("qedr", 0xffff0000, "6.12.1"), getpagesize());
 }
 
 static void an_unlisted_driver_is_sure_only_of_host_pages(void **state)

@@ -32,15 +32,16 @@ struct vg_plan_target vg_plan_find_target(const struct vg_plan_device *device)
 		.page_size_cap = device->page_size_cap,
 		.shim_fd = device->shim_fd,
 	};
+	uint64_t cap = device->page_size_cap;
 	struct utsname host;
 
 	uname(&host);
-	target.model.sizes = target.like ? vg_driver_typical_page_sizes(target.like) :
-					   vg_driver_page_sizes(target.driver, target.page_size_cap,
-								host.release);
-	/* Its cap is no lower bound: cxgb4 offers large sizes, and maps host pages. */
-	if (!target.driver && !target.like && device->shim_fd < 0)
-		target.model.sizes.certain = getpagesize();
+	if (target.like)
+		target.model.sizes = vg_driver_typical_page_sizes(target.like);
+	else if (device->shim_fd >= 0)
+		target.model.sizes = (struct vg_page_sizes){ cap, cap };
+	else
+		target.model.sizes = vg_driver_page_sizes(target.driver, cap, host.release);
 	target.model.iommu =
 		device->software ? VG_IOMMU_DIRECT : vg_iommu_of_device(device->ibdev_path);
 	return target;
