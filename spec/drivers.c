@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* The figures are those of Linux 6.12. docs/page-sizes.md says where each is defined. */
+/*
+ * The figures are those of Linux 6.12. docs/page-sizes.md says where each is defined. A driver
+ * lacks only what none of its chips has, in any release of Linux or rdma-core.
+ */
 #include "spec/drivers.h"
 
 #include <ctype.h>
@@ -22,7 +25,7 @@
 #define WR(opcode) (1 << IBV_WR_##opcode)
 #define IMMEDIATES (WR(SEND_WITH_IMM) | WR(RDMA_WRITE_WITH_IMM))
 #define ATOMICS (WR(ATOMIC_CMP_AND_SWP) | WR(ATOMIC_FETCH_AND_ADD))
-#define WINDOWS (WR(LOCAL_INV) | WR(BIND_MW) | WR(SEND_WITH_INV))
+#define WINDOWS (WR(LOCAL_INV) | WR(BIND_MW))
 #define PERSISTENCE (1 << VG_WR_FLUSH | 1 << VG_WR_ATOMIC_WRITE)
 
 static const struct vg_driver drivers[] = {
@@ -47,7 +50,7 @@ static const struct vg_driver drivers[] = {
 		.adoptable = true,
 		.has_srd = true,
 		.lacks_qp_types = ALL_BUT(QP(UD)),
-		.lacks_opcodes = ATOMICS | WINDOWS | WR(TSO) | PERSISTENCE,
+		.lacks_opcodes = ATOMICS | WINDOWS | WR(SEND_WITH_INV) | WR(TSO) | PERSISTENCE,
 		.lacks_srq = true,
 	},
 	{
@@ -68,8 +71,8 @@ static const struct vg_driver drivers[] = {
 		.means_max_sge_rd = true,
 		.vague_opcodes = true,
 		.lacks_qp_types = ALL_BUT(QP(RC) | QP(UD)),
-		.lacks_opcodes = ATOMICS | WR(TSO) | PERSISTENCE,
-		.lacks_srq = true,
+		/* The third generation has atomics and SRQs. */
+		.lacks_opcodes = WR(TSO) | PERSISTENCE,
 	},
 	{
 		.name = "irdma_x722",
@@ -91,8 +94,8 @@ static const struct vg_driver drivers[] = {
 		.max_send_sge = 6,
 		.max_recv_sge = 6,
 		.max_read_sge = 6,
-		.lacks_qp_types = ALL_BUT(QP(RC) | QP(UD)),
-		.lacks_opcodes = WR(TSO) | PERSISTENCE,
+		.lacks_qp_types = ALL_BUT(QP(RC) | QP(UD) | QP(RAW_PACKET)),
+		.lacks_opcodes = WINDOWS | WR(TSO) | PERSISTENCE,
 	},
 	{
 		.name = "erdma",
@@ -102,7 +105,8 @@ static const struct vg_driver drivers[] = {
 		.max_recv_sge = 1,
 		.max_read_sge = 1,
 		.means_max_sge_rd = true,
-		.lacks_qp_types = ALL_BUT(QP(RC)),
+		/* As RoCE, its kernel driver takes UD. */
+		.lacks_qp_types = ALL_BUT(QP(RC) | QP(UD)),
 		.lacks_opcodes = WINDOWS | WR(TSO) | PERSISTENCE,
 		.lacks_srq = true,
 	},
@@ -110,7 +114,7 @@ static const struct vg_driver drivers[] = {
 		.name = "mana",
 		.bus_driver = "mana",
 		.page_sizes = SIZES_4K_TO(21),
-		.lacks_qp_types = ALL_BUT(QP(RC) | QP(RAW_PACKET)),
+		.lacks_qp_types = ALL_BUT(QP(RC) | QP(UC) | QP(RAW_PACKET)),
 		.lacks_opcodes = ATOMICS | WR(TSO) | PERSISTENCE,
 		.lacks_srq = true,
 	},
@@ -131,8 +135,7 @@ static const struct vg_driver drivers[] = {
 		.max_read_sge = 1,
 		.means_max_sge_rd = true,
 		.lacks_qp_types = ALL_BUT(QP(RC)),
-		.lacks_opcodes =
-			IMMEDIATES | ATOMICS | WR(LOCAL_INV) | WR(BIND_MW) | WR(TSO) | PERSISTENCE,
+		.lacks_opcodes = IMMEDIATES | ATOMICS | WINDOWS | WR(TSO) | PERSISTENCE,
 	},
 };
 

@@ -448,6 +448,19 @@ static void efa_has_no_srq(void)
 	expect("warning", "not-portable", "efa has no SRQs");
 }
 
+static void irdma_has_srqs_and_atomics(void)
+{
+	struct end *a = open_pair(.srq = true);
+
+	post_at(a, IBV_WR_ATOMIC_FETCH_AND_ADD, 0, 8);
+	await_success(a->send_cq);
+}
+
+static void erdma_has_ud(void)
+{
+	open_pair(.type = IBV_QPT_UD, .max_sge = 1);
+}
+
 static void siw_has_no_immediate_data(void)
 {
 	struct end *a = open_pair();
@@ -490,6 +503,8 @@ static const struct scenario scenarios[] = {
 	SCENARIO(irdma_takes_13_sges, .options = "like=irdma"),
 	SCENARIO(efa_needs_every_request_signaled, .options = "like=efa"),
 	SCENARIO(efa_has_no_srq, .options = "like=efa"),
+	SCENARIO(irdma_has_srqs_and_atomics, .options = "like=irdma"),
+	SCENARIO(erdma_has_ud, .options = "like=erdma"),
 	SCENARIO(siw_has_no_immediate_data, .options = "like=siw"),
 };
 
