@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* `verbguard map`: how much of a scatter list one fast-registration MR can hold. */
-#include <getopt.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "cli/cli.h"
+#include "cli/paging/command.h"
 #include "cli/paging/listing.h"
 #include "cli/paging/number.h"
-#include "cli/paging/segments.h"
 #include "util/size.h"
 
 static const char help[] =
@@ -16,53 +15,31 @@ static const char help[] =
 	"say where one MR ends and the next must resume.\n\n"
 	"  --page-size N            a power of two\n"
 	"  --max-pages N            the length of the MR's page list (default: no limit)\n"
-	"  --offset N               where to start in the first segment (default 0)\n"
-	"  --json                   print the result as JSON\n" SEGMENTS_HELP
+	"  --offset N               where to start in the first segment (default 0)\n" PAGING_HELP
 	"\nStopping early is a result, not an error. The exit status is 2 for bad input.\n";
 
 struct map_job {
+	struct paging_job common;
 	uint64_t page_size, max_pages;
-	struct segment_options input;
-	struct mrplan_dma_list list;
 	struct mrplan_mapping mapping;
-	bool json, help;
 };
 
-static int parse_options(struct map_job *job, int argc, char **argv)
+static bool take_option(struct paging_job *common, int option)
 {
-	static const struct option options[] = {
-		{ "page-size", required_argument, NULL, 'p' },
-		{ "max-pages", required_argument, NULL, 'm' },
-		{ "offset", required_argument, NULL, 'o' },
-		SEGMENTS_OPTIONS,
-		{ "json", no_argument, NULL, 'j' },
-		{ "help", no_argument, NULL, 'h' },
-		{},
-	};
-	bool good = true;
-	int option;
+	struct map_job *job = container_of(common, struct map_job, common);
 
-	while (good && (option = getopt_long(argc, argv, ":h", options, NULL)) != -1) {
-		if (option == 'p')
-			good = option_value("page-size", parse_page_size, &job->page_size);
-		else if (option == 'm')
-			good = option_value("max-pages", parse_number, &job->max_pages);
-		else if (option == 'o')
-			good = option_value("offset", parse_number, &job->input.offset);
-		else if (option == 'P' || option == 'B')
-			good = segments_option(&job->input, option);
-		else if (option == 'j')
-			job->json = true;
-		else if (option == 'h')
-			job->help = true;
-		else
-			return option_error(option, argv);
-	}
-	if (!good)
-		return EXIT_USAGE;
-	if (!job->page_size && !job->help)
-		return usage_error("--page-size is missing; see --help");
-	return job->max_pages ? 0 : usage_error("--max-pages is 0, which leaves room for nothing");
+	if (option == 'p')
+		return option_value("page-size", parse_page_size, &job->page_size);
+	return option_value("max-pages", parse_number, &job->max_pages);
+}
+
+static bool check_options(struct paging_job *common)
+{
+	const struct map_job *job = container_of(common, struct map_job, common);
+
+	if (!job->page_size)
+		return !usage_error("--page-size is missing; see --help");
+	return job->max_pages || !usage_error("--max-pages is 0, which leaves room for nothing");
 }
 
 /* What was mapped is an MR like any other, and its pages are that MR's blocks. */
@@ -72,10 +49,10 @@ static void list_pages(const struct map_job *job, struct vg_json *json)
 		/* The list may wrap past 2^64, so keep only what decides the blocks. */
 		.iova = job->mapping.iova % job->page_size,
 		.length = job->mapping.length,
-		.offset = job->input.offset,
+		.offset = job->common.input.offset,
 	};
 
-	listing_print(json, "pages", &mr, &job->list, job->page_size);
+	listing_print(json, "pages", &mr, &job->common.list, job->page_size);
 }
 
 static int print_json(const struct map_job *job)
@@ -93,13 +70,13 @@ static int print_json(const struct map_job *job)
 	vg_json_open(&json, NULL, '{');
 	vg_json_hex(&json, "iova", mapping->iova);
 	vg_json_number(&json, "length", mapping->length);
-	vg_json_number(&json, "segment_count", job->list.dma_count);
+	vg_json_number(&json, "segment_count", job->common.list.dma_count);
 	vg_json_number(&json, "segments_mapped", mapping->dma_consumed);
 	vg_json_number(&json, "resume_offset", mapping->resume_offset);
 	vg_json_string(&json, "stop", stops[mapping->stop]);
 	vg_json_number(&json, "page_count", mapping->page_count);
 	list_pages(job, &json);
-	listing_print_segments(&json, &job->list);
+	listing_print_segments(&json, &job->common.list);
 	vg_json_close(&json, '}');
 	putchar('\n');
 	return EXIT_SUCCESS;
@@ -107,7 +84,7 @@ static int print_json(const struct map_job *job)
 
 static void print_stop(const struct map_job *job)
 {
-	const struct mrplan_segment *next = &job->list.segments[job->mapping.dma_consumed];
+	const struct mrplan_segment *next = &job->common.list.segments[job->mapping.dma_consumed];
 
 	if (job->mapping.stop == MRPLAN_STOP_FULL)
 		puts("The page list is full.");
@@ -126,42 +103,40 @@ static int print_text(const struct map_job *job)
 
 	printf("Mapped %" PRIu64 " of %zu segment%s: %s at iova %#" PRIx64 ", in %" PRIu64
 	       " page%s of %s.\n",
-	       mapping->dma_consumed, job->list.dma_count, job->list.dma_count == 1 ? "" : "s",
-	       vg_size(mapping->length).text, mapping->iova, mapping->page_count,
-	       mapping->page_count == 1 ? "" : "s", vg_size(job->page_size).text);
+	       mapping->dma_consumed, job->common.list.dma_count,
+	       job->common.list.dma_count == 1 ? "" : "s", vg_size(mapping->length).text,
+	       mapping->iova, mapping->page_count, mapping->page_count == 1 ? "" : "s",
+	       vg_size(job->page_size).text);
 	if (mapping->stop != MRPLAN_STOP_END)
 		print_stop(job);
 	list_pages(job, NULL);
-	listing_print_segments(NULL, &job->list);
+	listing_print_segments(NULL, &job->common.list);
 	return EXIT_SUCCESS;
 }
 
-static int run_job(struct map_job *job)
+static int run_job(struct paging_job *common)
 {
+	struct map_job *job = container_of(common, struct map_job, common);
+
 	/* The list and the options have been checked for everything else. */
-	if (mrplan_map(&job->list, job->input.offset, job->page_size, NULL, job->max_pages,
+	if (mrplan_map(&common->list, common->input.offset, job->page_size, NULL, job->max_pages,
 		       &job->mapping, sizeof(job->mapping)) ||
 	    job->mapping.length - 1 > UINT64_MAX - job->mapping.iova % job->page_size)
 		return usage_error("the segments' total length overflows 64 bits");
-	return job->json ? print_json(job) : print_text(job);
+	return job->common.json ? print_json(job) : print_text(job);
 }
 
 int cmd_map(int argc, char **argv)
 {
+	static const struct option options[] = {
+		{ "page-size", required_argument, NULL, 'p' },
+		{ "max-pages", required_argument, NULL, 'm' },
+		PAGING_OPTIONS,
+		{},
+	};
+	static const struct paging_command command = { help, options, take_option, check_options,
+						       run_job };
 	struct map_job job = { .max_pages = UINT64_MAX };
-	int status = parse_options(&job, argc, argv);
 
-	if (status)
-		return status;
-	if (job.help) {
-		fputs(help, stdout);
-		return EXIT_SUCCESS;
-	}
-	if (!segments_read(argv + optind, job.input, &job.list))
-		return EXIT_USAGE;
-	status = run_job(&job);
-	if (status != EXIT_USAGE)
-		listing_warn_of_virtual(&job.list);
-	segments_free(&job.list);
-	return status;
+	return paging_run(&command, &job.common, argc, argv);
 }

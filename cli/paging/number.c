@@ -3,12 +3,9 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-
-#include "cli/cli.h"
 
 #define BLANKS " \t\r\n"
 #define DIGITS "0123456789"
@@ -163,13 +160,4 @@ const char *parse_page_sizes(const char *text, uint64_t *bitmap)
 		text += strspn(text, BLANKS ",;|");
 	} while (*text);
 	return NULL;
-}
-
-bool option_value(const char *name, const char *(*parse)(const char *, uint64_t *), uint64_t *value)
-{
-	const char *problem = parse(optarg, value);
-
-	if (problem)
-		usage_error("--%s '%s' %s", name, optarg, problem);
-	return !problem;
 }

@@ -11,10 +11,6 @@ const char *parse_number(const char *text, uint64_t *value);
 const char *parse_page_size(const char *text, uint64_t *size);
 const char *parse_page_sizes(const char *text, uint64_t *bitmap);
 
-/* Parses getopt's optarg, and says what is wrong with it. */
-bool option_value(const char *name, const char *(*parse)(const char *, uint64_t *),
-		  uint64_t *value);
-
 /* K, kB, KiB, bytes and their kin. */
 bool is_unit(const char *text);
 bool has_unit(const char *number);

@@ -71,7 +71,7 @@ static bool add_numbers(struct paste *paste, enum form form, cursor addr, cursor
 		return reader_add_range(reader, first, second);
 	if (form == FORM_LENGTH || has_unit(other->text))
 		return reader_add(reader, first, second);
-	return (!first && !second) || reader_add_pair(reader, first, second);
+	return (!first && !second) || reader_add_pair(reader, first, second, false);
 }
 
 /* The number that stands beside this one with no word between, or NULL. */

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* `verbguard plan`: the page size that the kernel would choose for a scatter list, and why. */
-#include <getopt.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "cli/cli.h"
+#include "cli/paging/command.h"
 #include "cli/paging/draw.h"
 #include "cli/paging/listing.h"
 #include "cli/paging/number.h"
-#include "cli/paging/segments.h"
 #include "spec/drivers.h"
 #include "util/size.h"
 
@@ -21,8 +20,7 @@ static const char help[] =
 	"  --iova N                 the address by which the device knows the MR's first\n"
 	"                           byte (default: its DMA address, the best case)\n"
 	"  --length N               the MR's length (default: all that the segments hold)\n"
-	"  --offset N               where its first byte lies in the first segment\n"
-	"  --json                   print the result as JSON\n" SEGMENTS_HELP
+	"  --offset N               where its first byte lies in the first segment\n" PAGING_HELP
 	"\nThe exit status is 1 if no size fits, and 2 for bad input.\n";
 
 static const char *const limit_names[] = {
@@ -32,16 +30,17 @@ static const char *const limit_names[] = {
 };
 
 struct plan_job {
+	struct paging_job common;
 	struct mrplan_request request;
 	const struct vg_driver *like;
-	struct segment_options input;
-	struct mrplan_dma_list list;
 	struct mrplan_plan plan;
-	bool have_iova, have_length, json, help;
+	bool have_iova, have_length;
 };
 
-static bool take_option(struct plan_job *job, int option, char **argv)
+static bool take_option(struct paging_job *common, int option)
 {
+	struct plan_job *job = container_of(common, struct plan_job, common);
+
 	switch (option) {
 	case 'i':
 		job->have_iova = true;
@@ -49,72 +48,44 @@ static bool take_option(struct plan_job *job, int option, char **argv)
 	case 'l':
 		job->have_length = true;
 		return option_value("length", parse_number, &job->request.length);
-	case 'o':
-		return option_value("offset", parse_number, &job->input.offset);
 	case 'p':
 		return option_value("page-sizes", parse_page_sizes, &job->request.page_sizes);
-	case 'L':
+	default:
 		job->like = vg_driver_find(optarg);
 		return job->like ||
 		       !usage_error("--like: unknown driver '%s'; the known ones are %s", optarg,
 				    vg_driver_names());
-	case 'P':
-	case 'B':
-		return segments_option(&job->input, option);
-	case 'j':
-		job->json = true;
-		return true;
-	case 'h':
-		job->help = true;
-		return true;
-	default:
-		option_error(option, argv);
-		return false;
 	}
 }
 
-static int parse_options(struct plan_job *job, int argc, char **argv)
+static bool check_options(struct paging_job *common)
 {
-	static const struct option options[] = {
-		{ "iova", required_argument, NULL, 'i' },
-		{ "length", required_argument, NULL, 'l' },
-		{ "offset", required_argument, NULL, 'o' },
-		{ "page-sizes", required_argument, NULL, 'p' },
-		{ "like", required_argument, NULL, 'L' },
-		SEGMENTS_OPTIONS,
-		{ "json", no_argument, NULL, 'j' },
-		{ "help", no_argument, NULL, 'h' },
-		{},
-	};
-	int option;
+	struct plan_job *job = container_of(common, struct plan_job, common);
 
-	while ((option = getopt_long(argc, argv, ":h", options, NULL)) != -1)
-		if (!take_option(job, option, argv))
-			return EXIT_USAGE;
-	if (job->help)
-		return 0;
 	if (job->like && job->request.page_sizes)
-		return usage_error("--like and --page-sizes both give the sizes; leave one out");
+		return !usage_error("--like and --page-sizes both give the sizes; leave one out");
 	if (job->like)
 		job->request.page_sizes = vg_driver_typical_page_sizes(job->like).certain;
 	if (!job->request.page_sizes)
-		return usage_error("--page-sizes is missing, or --like; see --help");
+		return !usage_error("--page-sizes is missing, or --like; see --help");
 	if (job->have_length && !job->request.length)
-		return usage_error("--length is 0, and an empty MR has no pages");
-	return 0;
+		return !usage_error("--length is 0, and an empty MR has no pages");
+	common->input.length = job->request.length;
+	return true;
 }
 
 /* Gives false if the length overflows. */
 static bool complete_request(struct plan_job *job)
 {
+	const struct mrplan_dma_list *list = &job->common.list;
 	struct mrplan_request *request = &job->request;
 
-	request->offset = job->input.offset;
+	request->offset = job->common.input.offset;
 	if (!job->have_iova)
-		request->iova = job->list.segments[0].addr + request->offset;
-	for (size_t i = 0; !job->have_length && i < job->list.dma_count; i++)
+		request->iova = list->segments[0].addr + request->offset;
+	for (size_t i = 0; !job->have_length && i < list->dma_count; i++)
 		if (__builtin_add_overflow(request->length,
-					   job->list.segments[i].length - (i ? 0 : request->offset),
+					   list->segments[i].length - (i ? 0 : request->offset),
 					   &request->length))
 			return false;
 	return true;
@@ -124,8 +95,8 @@ static int too_short(const struct plan_job *job)
 {
 	uint64_t covered = -job->request.offset;
 
-	for (size_t i = 0; i < job->list.dma_count; i++)
-		covered += job->list.segments[i].length;
+	for (size_t i = 0; i < job->common.list.dma_count; i++)
+		covered += job->common.list.segments[i].length;
 	return usage_error("the segments do not cover the MR: they hold %s%s, and --length is %s",
 			   vg_size(covered).text, job->request.offset ? " after --offset" : "",
 			   vg_size(job->request.length).text);
@@ -144,11 +115,11 @@ static int print_json(const struct plan_job *job)
 	else
 		vg_json_string(&json, "page_shift", NULL);
 	vg_json_number(&json, "block_count", plan->block_count);
-	listing_print(&json, "blocks", &job->request, &job->list, plan->page_size);
+	listing_print(&json, "blocks", &job->request, &job->common.list, plan->page_size);
 	vg_json_string(&json, "limit", limit_names[plan->limit]);
 	vg_json_hex(&json, "iova", job->request.iova);
 	vg_json_number(&json, "length", job->request.length);
-	listing_print_segments(&json, &job->list);
+	listing_print_segments(&json, &job->common.list);
 	vg_json_close(&json, '}');
 	putchar('\n');
 	return 0;
@@ -188,9 +159,9 @@ static void print_text(const struct plan_job *job)
 	const struct mrplan_plan *plan = &job->plan;
 
 	printf("MR of %s at iova %#" PRIx64 ", in %zu segment%s\n\n",
-	       vg_size(job->request.length).text, job->request.iova, job->list.dma_count,
-	       job->list.dma_count == 1 ? "" : "s");
-	draw_plan(&job->request, &job->list, plan);
+	       vg_size(job->request.length).text, job->request.iova, job->common.list.dma_count,
+	       job->common.list.dma_count == 1 ? "" : "s");
+	draw_plan(&job->request, &job->common.list, plan);
 	if (plan->page_size)
 		printf("\nPage size %s: %" PRIu64 " block%s.\n", vg_size(plan->page_size).text,
 		       plan->block_count, plan->block_count == 1 ? "" : "s");
@@ -199,39 +170,41 @@ static void print_text(const struct plan_job *job)
 	print_limit(plan);
 	if (!job->have_iova)
 		puts("With no --iova, the first DMA address stood in. A real iova may allow less.");
-	listing_print(NULL, "blocks", &job->request, &job->list, plan->page_size);
-	listing_print_segments(NULL, &job->list);
+	listing_print(NULL, "blocks", &job->request, &job->common.list, plan->page_size);
+	listing_print_segments(NULL, &job->common.list);
 }
 
-static int run_job(struct plan_job *job)
+static int run_job(struct paging_job *common)
 {
+	struct plan_job *job = container_of(common, struct plan_job, common);
+
 	if (!complete_request(job))
 		return usage_error("the segments' total length overflows 64 bits");
 	/* The list and the request have been checked for everything else. */
-	if (mrplan_select(&job->request, &job->list, &job->plan, sizeof(job->plan)))
+	if (mrplan_select(&job->request, &job->common.list, &job->plan, sizeof(job->plan)))
 		return too_short(job);
-	if (!job->json)
+	if (!job->common.json)
 		print_text(job);
 	else if (print_json(job))
 		return EXIT_USAGE;
-	listing_warn_of_virtual(&job->list);
 	return job->plan.page_size ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int cmd_plan(int argc, char **argv)
 {
+	static const struct option options[] = {
+		{ "iova", required_argument, NULL, 'i' },
+		{ "length", required_argument, NULL, 'l' },
+		/* Scripts that are older than --like shorten --length to this. */
+		{ "l", required_argument, NULL, 'l' },
+		{ "page-sizes", required_argument, NULL, 'p' },
+		{ "like", required_argument, NULL, 'L' },
+		PAGING_OPTIONS,
+		{},
+	};
+	static const struct paging_command command = { help, options, take_option, check_options,
+						       run_job };
 	struct plan_job job = {};
-	int status = parse_options(&job, argc, argv);
 
-	if (status)
-		return status;
-	if (job.help) {
-		fputs(help, stdout);
-		return EXIT_SUCCESS;
-	}
-	if (!segments_read(argv + optind, job.input, &job.list))
-		return EXIT_USAGE;
-	status = run_job(&job);
-	segments_free(&job.list);
-	return status;
+	return paging_run(&command, &job.common, argc, argv);
 }

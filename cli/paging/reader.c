@@ -14,6 +14,7 @@
 #define LOWEST_REAL_ADDRESS 0x10000
 /* The kernel keeps an entry's length in 32 bits. */
 #define LONGEST_ENTRY UINT32_MAX
+#define LONGEST_MESSAGE (UINT64_C(1) << 31)
 
 bool reader_fail(const struct reader *reader, const char *format, ...)
 {
@@ -51,6 +52,7 @@ bool reader_add(struct reader *reader, uint64_t addr, uint64_t length)
 		reader->room = room;
 	}
 	reader->segments[reader->count++] = (struct mrplan_segment){ addr, length };
+	reader->total_as_ranges += length;
 	return true;
 }
 
@@ -71,47 +73,80 @@ bool reader_add_range(struct reader *reader, uint64_t start, uint64_t end)
 	return reader_add(reader, start, end - start + is_last);
 }
 
+static bool is_near_its_address(const struct pair *pair)
+{
+	return pair->second - pair->first < pair->first;
+}
+
 static bool looks_like_range(const struct pair *pair, const struct pair *previous)
 {
 	/* As a length, the pair before would lie over this one. */
 	bool overlaps = previous->first && pair->first >= previous->second &&
 			pair->first - previous->first < previous->second;
 
-	return overlaps ||
-	       (pair->first >= LOWEST_REAL_ADDRESS &&
-		(pair->second - pair->first < pair->first || pair->second > LONGEST_ENTRY));
+	return overlaps || (pair->first >= LOWEST_REAL_ADDRESS &&
+			    (is_near_its_address(pair) || pair->second > LONGEST_ENTRY));
 }
 
-bool reader_add_pair(struct reader *reader, uint64_t first, uint64_t second)
+static void doubt(struct reader *reader, const struct pair *pair, bool plain)
 {
-	struct pair pair = { first, second, reader->line };
+	bool absurd = pair->second > LONGEST_MESSAGE && is_near_its_address(pair);
+
+	if (!reader->doubtful.second)
+		reader->doubtful = *pair;
+	if (!reader->refused.second && (absurd || !plain))
+		reader->refused = *pair;
+}
+
+static bool tell_readings(struct reader *reader, const struct pair *pair, const char *verdict)
+{
+	bool is_last = pair->second % 2;
+
+	reader->line = pair->line;
+	return reader_fail(reader,
+			   "'%#" PRIx64 " %#" PRIx64 "' %s: as START END it is %s, and as "
+			   "ADDR LEN %s. Give --second %s or --second length",
+			   pair->first, pair->second, verdict,
+			   vg_size(pair->second - pair->first + is_last).text,
+			   vg_size(pair->second).text, is_last ? "last" : "end");
+}
+
+bool reader_add_pair(struct reader *reader, uint64_t first, uint64_t second, bool plain)
+{
+	struct pair pair = { first, second, reader->line }, previous = reader->previous_pair;
 	enum pairs pairs = reader->options->pairs;
 
 	if (pairs == PAIRS_END || pairs == PAIRS_LAST)
 		return reader_add_range(reader, first, second);
-	if (second <= first || pairs == PAIRS_LENGTH)
-		reader->pairs_have_lengths = true;
-	else if (!reader->doubtful.second && looks_like_range(&pair, &reader->previous_pair))
-		reader->doubtful = pair;
 	reader->previous_pair = pair;
+	if (second <= first || pairs == PAIRS_LENGTH) {
+		reader->pairs_have_lengths = true;
+		return reader_add(reader, first, second);
+	}
 	/* Such an end would overflow as a length, and be refused for the wrong cause. */
-	if (second > UINT64_MAX - first && !reader_check_pairs(reader))
-		return false;
+	if (second - 1 > UINT64_MAX - first)
+		return tell_readings(reader, &pair, "is ambiguous");
+	if (looks_like_range(&pair, &previous))
+		doubt(reader, &pair, plain);
+	reader->total_as_ranges -= first - second % 2;
 	return reader_add(reader, first, second);
+}
+
+/* A list has one kind of pair, unless a length that no entry can have says otherwise. */
+static bool is_in_doubt(const struct reader *reader, const struct pair *pair)
+{
+	return pair->second && (!reader->pairs_have_lengths || pair->second > LONGEST_ENTRY);
 }
 
 bool reader_check_pairs(struct reader *reader)
 {
-	const struct pair *pair = &reader->doubtful;
-	bool is_last = pair->second % 2;
+	const struct segment_options *options = reader->options;
+	bool ranges_are_too_short =
+		options->length && options->offset + options->length > reader->total_as_ranges;
 
-	if (!pair->second || (reader->pairs_have_lengths && pair->second <= LONGEST_ENTRY))
-		return true;
-	reader->line = pair->line;
-	return reader_fail(
-		reader,
-		"'%#" PRIx64 " %#" PRIx64 "' is ambiguous: as START END it is %s, and as "
-		"ADDR LEN %s. Give --second %s or --second length",
-		pair->first, pair->second, vg_size(pair->second - pair->first + is_last).text,
-		vg_size(pair->second).text, is_last ? "last" : "end");
+	if (is_in_doubt(reader, &reader->refused) && !ranges_are_too_short)
+		return tell_readings(reader, &reader->refused, "is ambiguous");
+	if (is_in_doubt(reader, &reader->doubtful))
+		tell_readings(reader, &reader->doubtful, "is read as ADDR LEN");
+	return true;
 }

@@ -3,11 +3,9 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
@@ -25,22 +23,6 @@ struct input {
 	char *line;
 	size_t length, room, word_length;
 };
-
-bool segments_option(struct segment_options *options, int option)
-{
-	static const char *const pairs[] = {
-		[PAIRS_LENGTH] = "length", [PAIRS_END] = "end", [PAIRS_LAST] = "last"
-	};
-
-	if (option == 'B') {
-		options->base = !strcmp(optarg, "16") ? 16 : !strcmp(optarg, "10") ? 10 : 0;
-		return options->base || !usage_error("--base '%s' is not 10 or 16", optarg);
-	}
-	for (options->pairs = PAIRS_LENGTH; options->pairs <= PAIRS_LAST; options->pairs++)
-		if (!strcasecmp(optarg, pairs[options->pairs]))
-			return true;
-	return !usage_error("--second '%s' is not length, end or last", optarg);
-}
 
 static bool append(struct input *input, char c)
 {
@@ -95,6 +77,13 @@ static bool read_stdin(struct input *input)
 			       end_line(input);
 }
 
+static bool ends_in_comment(const char *word)
+{
+	const char *comment = strrchr(word, '#');
+
+	return comment && !strpbrk(comment, "\r\n");
+}
+
 /* A comment ends with its argument. One argument may hold a whole paste, as "$(dmesg)" does. */
 static bool read_words(struct input *input, char **words)
 {
@@ -105,7 +94,7 @@ static bool read_words(struct input *input, char **words)
 				return false;
 			input->reader.line += *c == '\n';
 		}
-		if (!feed(input, strchr(*words, '#') ? '\n' : ' '))
+		if (!feed(input, ends_in_comment(*words) ? '\n' : ' '))
 			return false;
 	}
 	return end_line(input);

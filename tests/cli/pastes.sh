@@ -74,7 +74,12 @@ done
 ends="$a 0x103dcb5000\n$b 0x103dd62000"
 refuses "line 1: '$a 0x103dcb5000' is ambiguous: as START END it is 12K" "$ends"
 refuses 'Give --second last' "{0x80500000, 0x805fffff}"
-refuses 'START END' "0x1000 0x4000\n0x4000 0x9000"
+refuses 'START END' "0x80500000 0x80600000"
+refuses 'START END' "{0x1000, 0x4000}, {0x4000, 0x9000}"
+refuses 'START END' "$a 0x103dcb5000\n$b 0x5000"
+says 2 'is ambiguous' plan --like efa --length 12K $a 0x103dcb5000
+says 0 "'0x4000 0x9000' is read as ADDR LEN: as START END it is 20K" map --page-size 4K 0x1000 0x4000 0x4000 0x9000
+says 0 'is read as ADDR LEN' plan --like efa --length 16K $a 0x103dcb5000
 refuses 'START END' "0xffff888000000000 0xffff888000001000"
 reads "$two" "$ends" --second end
 reads "0x80500000+1048576" "0x80500000 0x805fffff" --second last
