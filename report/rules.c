@@ -56,7 +56,8 @@ const struct vg_rule vg_rules[VG_RULES] = {
 [VG_MSG_SIZE] = {
 	"msg-size", VG_ERROR, "A message is longer than the port carries",
 	"The SGEs together exceed the port's max_msg_sz or, on a UD QP, its active MTU. On EFA a "
-	"datagram may have max_msg_sz bytes, and SRD's READs and WRITEs are not held to that.",
+	"datagram may have max_msg_sz bytes, and a READ or WRITE on SRD the device's "
+	"max_rdma_size.",
 	"Split the message.",
 },
 [VG_ATOMIC_OPERAND] = {

@@ -6,6 +6,7 @@
 #include <limits.h>
 
 #include "providers/verbguard/rules/qp.h"
+#include "providers/verbguard/track/direct.h"
 #include "spec/names.h"
 
 static bool judge_read_count(struct vg_queue *queue, const struct vg_call *call, int count)
@@ -117,6 +118,19 @@ void vg_judge_inline_size(const struct vg_check *check, uint64_t length)
 				 length, queue->max_inline));
 }
 
+/* Its READs and WRITEs are not held to the port's limit, but to one of their own. */
+static void judge_srd_transfer(const struct vg_check *check, uint64_t length)
+{
+	uint32_t limit = vg_direct_max_rdma_size(check->queue->context);
+
+	if (limit && length > limit)
+		vg_check_broke(check, VG_MSG_SIZE,
+			       vg_report(check->call, VG_MSG_SIZE, VG_ERROR,
+					 "the message has %" PRIu64
+					 " bytes, over the device's max_rdma_size of %u",
+					 length, limit));
+}
+
 void vg_judge_message_size(const struct vg_check *check, uint64_t length)
 {
 	struct vg_queue *queue = check->queue;
@@ -124,9 +138,10 @@ void vg_judge_message_size(const struct vg_check *check, uint64_t length)
 	/* The device cuts it into messages. */
 	if (check->request->opcode == IBV_WR_TSO)
 		return;
-	/* Its READs and WRITEs have a limit of their own, which only direct verbs tell. */
-	if (queue->qp->srd && vg_opcode(check->request->opcode)->remote_access)
+	if (queue->qp->srd && vg_opcode(check->request->opcode)->remote_access) {
+		judge_srd_transfer(check, length);
 		return;
+	}
 	/* The MTU may have grown since the QP was given its port. */
 	vg_qp_read_port(queue->qp);
 	if (length > queue->length_limit)

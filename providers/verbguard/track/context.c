@@ -151,6 +151,5 @@ void vg_context_saw_imported_pd(void)
 
 bool vg_context_has_unseen_keys(const struct vg_context *context)
 {
-	return context->direct_verbs || context->has_direct_keys || context->keys_lost ||
-	       pd_imported;
+	return context->has_direct_keys || context->keys_lost || pd_imported;
 }

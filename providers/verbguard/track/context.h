@@ -10,6 +10,8 @@
 #include "report/finding.h"
 #include "spec/drivers.h"
 
+struct vg_efa_attr;
+
 struct vg_context {
 	struct vg_node node;
 	struct ibv_context *ibctx;
@@ -25,6 +27,8 @@ struct vg_context {
 	/* From the program's own libibverbs. */
 	struct ibv_qp_ex *(*qp_to_qp_ex)(struct ibv_qp *qp);
 	int (*query_gid)(struct ibv_context *context, uint8_t port, int index, union ibv_gid *gid);
+	/* From the vendor's library, or NULL. */
+	int (*query_efa)(struct ibv_context *context, struct vg_efa_attr *attr, uint32_t size);
 
 	/* The kernel moves the state of QPs. */
 	bool iwarp;
@@ -36,9 +40,9 @@ struct vg_context {
 	bool siw;
 	/* The vendor's library has calls that make keys, though none was seen in use. */
 	bool can_make_keys;
-	/* Direct verbs that cannot be hooked may reach any queue, and make keys. */
+	/* Direct verbs that cannot be hooked may reach any queue. */
 	atomic_bool direct_verbs;
-	/* Direct verbs have been given some queue or CQ, and have made keys. */
+	/* Direct verbs have been given some queue or CQ, and may have made keys. */
 	atomic_bool has_exposed_queues;
 	atomic_bool has_direct_keys;
 	_Atomic uint64_t imports_searched;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "providers/verbguard/track/cq.h"
+#include "providers/verbguard/track/devx.h"
 #include "providers/verbguard/track/qp.h"
 #include "report/summary.h"
 #include "util/imports.h"
@@ -19,11 +20,16 @@ struct mlx5_objects {
 #define MLX5_OBJECT_QP (1 << 0)
 #define MLX5_OBJECT_CQ (1 << 1)
 
+/* The start of struct efadv_device_attr. */
+struct vg_efa_attr {
+	uint64_t comp_mask;
+	uint32_t queue_limits[4];
+	uint32_t device_caps;
+	uint32_t max_rdma_size;
+};
+
 static struct {
 	int (*init_obj)(struct mlx5_objects *objects, uint64_t kinds);
-	void *(*create_mkey)(struct ibv_pd **attr);
-	void *(*devx_obj_create)(struct ibv_context *ibctx, const void *in, size_t in_size,
-				 void *out, size_t out_size);
 	int (*query_qp_wqs)(struct ibv_qp *ibqp, void *sq, void *rq, uint32_t size);
 	int (*query_cq)(struct ibv_cq *ibcq, void *attr, uint32_t size);
 } real;
@@ -54,18 +60,6 @@ static void expose_cq(struct ibv_cq *ibcq)
 	note_exposure(cq->node.context);
 }
 
-/* Takes what the call made, and gives it back. */
-static void *note_keys(const struct ibv_context *ibctx, void *made)
-{
-	struct vg_context *context = made ? vg_context_of(ibctx) : NULL;
-
-	if (context) {
-		context->has_direct_keys = true;
-		vg_summary_flag(VG_TALLY_DIRECT_VERBS);
-	}
-	return made;
-}
-
 /* An SRQ is of no use without a CQ, whose exposure covers it. */
 static int init_obj(struct mlx5_objects *objects, uint64_t kinds)
 {
@@ -76,18 +70,6 @@ static int init_obj(struct mlx5_objects *objects, uint64_t kinds)
 	if (!ret && kinds & MLX5_OBJECT_CQ)
 		expose_cq(objects->cq.in);
 	return ret;
-}
-
-/* Its attributes start with the PD. */
-static void *create_mkey(struct ibv_pd **attr)
-{
-	return note_keys((*attr)->context, real.create_mkey(attr));
-}
-
-static void *devx_obj_create(struct ibv_context *ibctx, const void *in, size_t in_size, void *out,
-			     size_t out_size)
-{
-	return note_keys(ibctx, real.devx_obj_create(ibctx, in, in_size, out, out_size));
 }
 
 static int query_qp_wqs(struct ibv_qp *ibqp, void *sq, void *rq, uint32_t size)
@@ -119,8 +101,9 @@ static const struct call {
 	{                                                      \
 		driver, "dv_" #name, name, (void **)&real.name \
 	}
-	CALL("mlx5", init_obj),	   CALL("mlx5", create_mkey), CALL("mlx5", devx_obj_create),
-	CALL("efa", query_qp_wqs), CALL("efa", query_cq),
+	CALL("mlx5", init_obj),
+	CALL("efa", query_qp_wqs),
+	CALL("efa", query_cq),
 };
 
 static const struct call *call_of(const struct vg_context *context, const char *name)
@@ -177,6 +160,20 @@ void vg_direct_hook(struct vg_context *context, void *vendor_library)
 		if (!strcmp(calls[i].driver, context->driver))
 			hooking.functions[i] = resolve(&calls[i], vendor_library);
 	vg_imports_walk(rebind, &hooking);
+	if (context->can_make_keys && !vg_devx_hook(vendor_library))
+		context->has_direct_keys = true;
+	if (context->traits->has_srd)
+		context->query_efa = dlsym(vendor_library, "efadv_query_device");
+}
+
+uint32_t vg_direct_max_rdma_size(const struct vg_context *context)
+{
+	struct vg_efa_attr attr = { 0 };
+
+	/* It answers from what it has kept, with no command. */
+	if (context->query_efa)
+		context->query_efa(context->ibctx, &attr, sizeof(attr));
+	return attr.max_rdma_size;
 }
 
 static void find_unhooked(const struct vg_import *import, void *arg)

@@ -7,6 +7,7 @@
 #define VG_TRACK_PRIVATE_ABI_H
 
 #include <infiniband/verbs.h>
+#include <rdma/rdma_user_ioctl_cmds.h>
 #include <stdbool.h>
 
 #define VG_MATCH_DRIVER_ID 3
@@ -59,6 +60,13 @@ struct vg_mr_init_attr {
 /* @mr starts a struct verbs_mr. Older releases have no @driver, and do not look for it. */
 int ibv_cmd_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length, uint64_t iova, int fd,
 			  int access, struct ibv_mr *mr, void *driver);
+
+/* struct ibv_command_buffer, which execute_ioctl() takes. */
+struct vg_command_buffer {
+	void *links[3];
+	uint8_t flags[5];
+	struct ib_uverbs_ioctl_hdr hdr;
+};
 
 /* What follows wr_abort in struct ibv_qp_ex. A member exists if its operation was granted. */
 struct vg_qp_ex_tail {
