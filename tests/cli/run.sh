@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: MIT
-# verbguard run and explain, with programs that use the mock vendor.
+# verbguard run and explain, with programs that run over the stand-in for the kernel.
 # shellcheck source=tests/harness.bash
 . "$(dirname "$0")/../harness.bash"
 
@@ -36,10 +36,10 @@ says 0 'table of 100 private ops' "${run[@]}" "$VG_BUILD/tests/provider-future"
 # Records.
 line=$(grep -n 'first faulty line' "$source_file" | cut -d: -f1)
 records 0 'findings[0] | .id == "sge-bounds" and .severity == "error" and .call == "ibv_post_send"
-	and .device == "mock0" and .pid > 0 and (.message | test("ends 8 bytes past the end"))
+	and .device == "nic0" and .pid > 0 and (.message | test("ends 8 bytes past the end"))
 	and (.backtrace | length == 2 and .[0] == "post_requests (faulty.c:'"$line"')")' "$faulty" exit
 records 0 'summaries == [summaries[0]] and (summaries[0] | .mrs == 1 and .sends == 3 and .recvs == 0
-	and .unchecked == 0 and .complete and .devices == ["mock0"])' "$faulty" exit
+	and .unchecked == 0 and .complete and .devices == ["nic0"])' "$faulty" exit
 records 0 'one("summary") | .sends == 3 and .complete' "$faulty" _exit
 records 0 'one("summary") | .sends == 3 and .complete == false' "$faulty" exec
 records 137 '[findings[].id] == ["sge-bounds", "sge-bounds", "stalled"] and summaries[0].errors == 2' "$faulty" crash

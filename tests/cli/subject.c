@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* subject STEP...: a program for the launcher's tests, which opens two ends and takes each step. */
-// ctest: PROGRAM
+// ctest: PROGRAM LIBRARIES stand-in
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <signal.h>

@@ -80,7 +80,7 @@ test_error_of_a_process_killed_while_reporting_is_printed() {
 	exits 9 "${gate[@]}" sh -c 'cli-subject die-reporting; true'
 	expect 'one("summary").errors == 1 and (one("sge-bounds") | .severity == "error"
 		and (.message | test("ends 8 bytes past the end")) and any(.backtrace[]; test("subject.c")))'
-	logged 'error \[sge-bounds\] ibv_post_send on mock0, in cli-subject'
+	logged 'error \[sge-bounds\] ibv_post_send on nic0, in cli-subject'
 }
 
 test_program_that_closes_every_descriptor_still_counts() {

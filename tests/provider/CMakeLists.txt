@@ -4,13 +4,14 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 
-function(mock_program name source)
+function(rig_program name source)
   verbguard_test_program(provider-${name} ${source})
   target_link_libraries(provider-${name} PRIVATE rig)
 endfunction()
 
-mock_program(faulty-unoptimised faulty.c)
+rig_program(faulty-unoptimised faulty.c)
 target_compile_options(provider-faulty-unoptimised PRIVATE -O0 -U_FORTIFY_SOURCE)
+target_link_libraries(provider-faulty-unoptimised PRIVATE stand-in)
 
 add_library(first SHARED constructors.c)
 target_compile_definitions(first PRIVATE FIRST)
@@ -18,9 +19,9 @@ target_link_libraries(first PRIVATE rig)
 add_library(second SHARED constructors.c)
 target_compile_definitions(second PRIVATE SECOND)
 target_link_libraries(second PRIVATE first rig)
-mock_program(constructors constructors.c)
+rig_program(constructors constructors.c)
 target_link_libraries(provider-constructors PRIVATE second)
-verbguard_test(provider-constructors-keep-their-order ON host shim
+verbguard_test(provider-constructors-keep-their-order ON shim shim:mlx5
   COMMAND ${checked} $<TARGET_FILE:provider-constructors>)
 
 add_library(future SHARED future.c)
@@ -47,6 +48,6 @@ add_custom_target(update-rules-manual
   COMMAND ${here}/rules-manual.sh $<TARGET_FILE:rules-manual> --update DEPENDS rules-manual)
 
 if(NOT VERBGUARD_SANITIZE)
-  verbguard_test(provider-leaks-stay-visible ON host shim
+  verbguard_test(provider-leaks-stay-visible ON shim shim:mlx5
     COMMAND ${here}/leaks-stay-visible.sh ${CMAKE_C_COMPILER})
 endif()

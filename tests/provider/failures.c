@@ -1,32 +1,37 @@
 // SPDX-License-Identifier: MIT
 /* Which request a failed completion is of, what is said of it, and what is checked afterwards. */
-// ctest: ON host shim
-#include "tests/mock/mock.h"
-#include "tests/rig/rig.h"
+// ctest: ON host shim shim:mlx5 LIBRARIES stand-in
+#include "tests/vendors/stand_in.h"
 
-#define MOCK .devices = "host"
+#define STAND_IN .devices = "host"
 #define SHIM .devices = "shim"
 #define SHARED_ID 7
+#define MAX_MESSAGE (1 << 20)
 
 static void assert_lacks(const json_t *finding, const char *key, const char *text)
 {
 	assert_null(strstr(text_of(finding, key), text));
 }
 
-/* The mock completes a signaled send at once, so these are not signaled. */
-static json_t *fail_with(struct end *a, enum ibv_wc_status status, const char *text)
+/* The layer is not told which queue a failed completion is of. */
+static json_t *fail_with(struct end *a, void (*fail_it)(const struct ibv_qp *, enum ibv_wc_status),
+			 enum ibv_wc_status status, const char *text)
 {
-	mock_complete_receive(a->qp, SHARED_ID, status);
-	await_status(a->recv_cq, status);
+	fail_it(a->qp, status);
+	assert_int_equal(await_status(a->recv_cq, status).wr_id, SHARED_ID);
 	return expect("info", "wc-error", "%s", text);
 }
 
 static struct end *with_a_send_and_a_receive(enum ibv_wr_opcode opcode, uint32_t length)
 {
-	struct end *a = open_pair(.one_cq = true, .buffer_size = 2L * MOCK_MAX_MESSAGE);
-	struct ibv_sge sge = sge_in(a->mr, 0, length);
-	struct ibv_send_wr wr = request(a, opcode, &sge, 1);
+	struct ibv_send_wr wr;
+	struct ibv_sge sge;
+	struct end *a;
 
+	stand_in.max_message = MAX_MESSAGE;
+	a = open_pair(.one_cq = true, .buffer_size = 2L * MAX_MESSAGE);
+	sge = sge_in(a->mr, 0, length);
+	wr = request(a, opcode, &sge, 1);
 	assert_int_equal(post_receive(a, SHARED_ID, sge_in(a->mr, 0, 48)), 0);
 	wr.wr_id = SHARED_ID;
 	wr.send_flags = 0;
@@ -36,33 +41,35 @@ static struct end *with_a_send_and_a_receive(enum ibv_wr_opcode opcode, uint32_t
 
 static void idle_receive_is_not_blamed_for_a_send_with_its_wr_id(void)
 {
-	struct end *a = with_a_send_and_a_receive(IBV_WR_RDMA_WRITE, MOCK_MAX_MESSAGE + 1);
+	struct end *a = with_a_send_and_a_receive(IBV_WR_RDMA_WRITE, MAX_MESSAGE + 1);
 	json_t *finding;
 
 	expect("error", "msg-size", "max_msg_sz");
-	finding = fail_with(a, IBV_WC_LOC_LEN_ERR, "the request was RDMA_WRITE");
+	finding =
+		fail_with(a, stand_in_fail_send, IBV_WC_LOC_LEN_ERR, "the request was RDMA_WRITE");
 	assert_non_null(strstr(text_of(finding, "message"), "[msg-size]"));
 	assert_lacks(finding, "message", "likely");
 }
 
 static void good_send_is_not_blamed_for_a_receive_with_its_wr_id(void)
 {
-	fail_with(with_a_send_and_a_receive(IBV_WR_SEND, 8), IBV_WC_LOC_LEN_ERR,
-		  "the request was RECV");
-	fail_with(with_a_send_and_a_receive(IBV_WR_SEND, 8), IBV_WC_LOC_ACCESS_ERR,
-		  "the request was RECV");
+	fail_with(with_a_send_and_a_receive(IBV_WR_SEND, 8), stand_in_fail_receive,
+		  IBV_WC_LOC_LEN_ERR, "the request was RECV");
+	fail_with(with_a_send_and_a_receive(IBV_WR_SEND, 8), stand_in_fail_receive,
+		  IBV_WC_LOC_ACCESS_ERR, "the request was RECV");
 }
 
 static void both_are_shown_if_either_may_have_failed(void)
 {
-	fail_with(with_a_send_and_a_receive(IBV_WR_SEND, 8), IBV_WC_GENERAL_ERR,
-		  "fits as well, was RECV");
+	fail_with(with_a_send_and_a_receive(IBV_WR_SEND, 8), stand_in_fail_receive,
+		  IBV_WC_GENERAL_ERR, "fits as well, was RECV");
 }
 
 static void guesses_fit_the_opcode(void)
 {
-	json_t *finding = fail_with(with_a_send_and_a_receive(IBV_WR_RDMA_READ, 8),
-				    IBV_WC_REM_ACCESS_ERR, "lacks IBV_ACCESS_REMOTE_READ");
+	json_t *finding =
+		fail_with(with_a_send_and_a_receive(IBV_WR_RDMA_READ, 8), stand_in_fail_send,
+			  IBV_WC_REM_ACCESS_ERR, "lacks IBV_ACCESS_REMOTE_READ");
 
 	assert_lacks(finding, "message", "REMOTE_WRITE");
 	assert_non_null(strstr(text_of(finding, "remedy"), "fail the same way again"));
@@ -73,12 +80,15 @@ static void only_a_connection_that_has_worked_is_worth_another_try(void)
 	struct end *a = open_pair(.one_cq = true);
 
 	assert_int_equal(post_write(a, SHARED_ID, 0), 0);
-	fail_with(a, IBV_WC_RETRY_EXC_ERR, "check first how both ends were set up");
+	fail_with(a, stand_in_fail_send, IBV_WC_RETRY_EXC_ERR,
+		  "check first how both ends were set up");
 	connect_pair(a);
 	assert_int_equal(post_write(a, 1, IBV_SEND_SIGNALED), 0);
+	stand_in_run(a->qp);
 	await_success(a->send_cq);
 	assert_int_equal(post_write(a, SHARED_ID, 0), 0);
-	fail_with(a, IBV_WC_RETRY_EXC_ERR, "Wait until the peer can be reached");
+	fail_with(a, stand_in_fail_send, IBV_WC_RETRY_EXC_ERR,
+		  "Wait until the peer can be reached");
 }
 
 static void fail_a_send(struct end *a, bool poll_flush_first)
@@ -136,13 +146,13 @@ static void mr_in_use_is_found_on_any_of_its_qps(void)
 }
 
 static const struct scenario scenarios[] = {
-	SCENARIO(idle_receive_is_not_blamed_for_a_send_with_its_wr_id, MOCK),
-	SCENARIO(good_send_is_not_blamed_for_a_receive_with_its_wr_id, MOCK),
-	SCENARIO(both_are_shown_if_either_may_have_failed, MOCK),
-	SCENARIO(guesses_fit_the_opcode, MOCK),
-	SCENARIO(only_a_connection_that_has_worked_is_worth_another_try, MOCK),
+	SCENARIO(idle_receive_is_not_blamed_for_a_send_with_its_wr_id, STAND_IN),
+	SCENARIO(good_send_is_not_blamed_for_a_receive_with_its_wr_id, STAND_IN),
+	SCENARIO(both_are_shown_if_either_may_have_failed, STAND_IN),
+	SCENARIO(guesses_fit_the_opcode, STAND_IN),
+	SCENARIO(only_a_connection_that_has_worked_is_worth_another_try, STAND_IN),
 	SCENARIO(checks_are_back_after_sqe_to_rts, SHIM),
-	SCENARIO(mr_in_use_is_found_on_any_of_its_qps, MOCK),
+	SCENARIO(mr_in_use_is_found_on_any_of_its_qps, SHIM),
 };
 
 SCENARIO_MAIN(scenarios)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* faulty clean|exit|_exit|crash|exec|forks: posts good requests and, unless clean, two bad ones. */
-// ctest: PROGRAM
+// ctest: PROGRAM LIBRARIES stand-in
 #include <signal.h>
 #include <sys/wait.h>
 

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Every way of posting meets the same checks, and an SRQ's receives are retired in any order. */
-// ctest: ON host
-#include "tests/mock/mock.h"
-#include "tests/rig/rig.h"
+// ctest: ON host LIBRARIES stand-in
+#include "tests/vendors/stand_in.h"
 
 #define DEPTH 15
 #define ROUNDS 2000
@@ -79,8 +78,10 @@ static void nor_does_any_with_an_srq(void)
 
 static void complete(struct end *end, uint64_t wr_id, enum ibv_wc_status status)
 {
-	mock_complete_receive(end->qp, wr_id, status);
-	await_status(end->recv_cq, status);
+	uint32_t slot = stand_in_srq_slot(end->buffer + wr_id);
+
+	stand_in_complete((struct made_up){ end->qp, true, slot, mlx5_syndrome(status) });
+	assert_int_equal(await_status(end->recv_cq, status).wr_id, wr_id);
 }
 
 /* Keeps the SRQ full while its receives complete at random. Each has its wr_id as its offset. */

@@ -6,18 +6,15 @@ here=$(realpath "$(dirname "$0")")
 # shellcheck source=tests/harness.bash
 . "$(dirname "$0")/../harness.bash"
 need valgrind
-libraries=(-libverbs)
-[[ $VG_DEVICE != host ]] ||
-	libraries+=("-Wl,--no-as-needed,-rpath,$VG_BUILD/tests" "$VG_BUILD/tests/libmock.so")
 
-"$1" -g -fsanitize=address -o sanitized "$here/leaky.c" "${libraries[@]}" || skip "$1 has no AddressSanitizer"
+"$1" -g -fsanitize=address -o sanitized "$here/leaky.c" -libverbs || skip "$1 has no AddressSanitizer"
 export ASAN_OPTIONS=exitcode=9
 exits 9 ./sanitized
 logged 'Indirect leak of 12345 byte'
 logged 'Direct leak of 23456 byte'
 run ./sanitized tidy
 
-"$1" -gdwarf-4 -o plain "$here/leaky.c" "${libraries[@]}"
+"$1" -gdwarf-4 -o plain "$here/leaky.c" -libverbs
 valgrind=(valgrind -q --error-exitcode=9 --leak-check=full '--show-leak-kinds=definite,indirect'
 	'--errors-for-leak-kinds=definite,indirect')
 exits 9 "${valgrind[@]}" ./plain

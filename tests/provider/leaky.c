@@ -5,9 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* From the mock, if that is linked. */
-__attribute__((weak)) struct ibv_device *mockdv_device(void);
-
 #define BUFFER_SIZE 12345
 #define DEREGISTERED_SIZE 23456
 
@@ -43,12 +40,11 @@ static __attribute__((noinline)) void wipe_stack(void)
 
 int main(int argc, char **argv)
 {
-	struct ibv_device **devices = mockdv_device ? NULL : ibv_get_device_list(NULL);
-	struct ibv_context *context = ibv_open_device(mockdv_device ? mockdv_device() : devices[0]);
+	struct ibv_device **devices = ibv_get_device_list(NULL);
+	struct ibv_context *context = ibv_open_device(devices[0]);
 	struct ibv_cq *cq = ibv_create_cq(context, 4, NULL, NULL, 0);
 
-	if (devices)
-		ibv_free_device_list(devices);
+	ibv_free_device_list(devices);
 	pd = ibv_alloc_pd(context);
 	qp = ibv_create_qp(pd, &(struct ibv_qp_init_attr){ .send_cq = cq,
 							   .recv_cq = cq,

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The layer under threads, forks and long runs. */
-// ctest: ON host shim
+// ctest: ON host shim shim:mlx5 LIBRARIES stand-in
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <malloc.h>
@@ -11,11 +11,11 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#include "tests/rig/rig.h"
+#include "tests/vendors/stand_in.h"
 
 #define THREADS 8
 #define ROUNDS 2000
-#define MOCK .devices = "host"
+#define STAND_IN .devices = "host"
 
 struct worker {
 	pthread_t thread;
@@ -104,6 +104,7 @@ static void forked_child_counts_from_zero_and_finds_no_lock_taken(void)
 	assert_int_equal(post_write(inherited, 1, 0), 0);
 	assert_count(summary_of(post_once_on_the_parents_qp), "sends", 1);
 	assert_int_equal(post_write(inherited, 1, IBV_SEND_SIGNALED), 0);
+	stand_in_run(inherited->qp);
 	await_success(inherited->send_cq);
 #ifdef __SANITIZE_ADDRESS__
 	skip_scenario("the sanitizer's allocator may be locked at the fork");
@@ -144,6 +145,7 @@ static void exercise(const struct end *a, int registrations)
 		for (int request = 1; request < 10; request++)
 			assert_int_equal(post_write(a, request, 0), 0);
 		assert_int_equal(post_one(a, IBV_WR_RDMA_WRITE, sge_in(mr, 0, 8)), 0);
+		stand_in_run(a->qp);
 		await_success(a->send_cq);
 		assert_int_equal(ibv_dereg_mr(mr), 0);
 	}
@@ -215,6 +217,7 @@ static void passing_post_makes_no_allocation_or_system_call(void)
 		assert_int_equal(post(a, request(a, IBV_WR_RDMA_READ, list, 2)), 0);
 		assert_int_equal(post(a, request(a, IBV_WR_ATOMIC_FETCH_AND_ADD, list, 2)), 0);
 		assert_int_equal(post_receive(b, 1, list[0]), 0);
+		stand_in_run(a->qp);
 		for (int completions = 0; completions < 3; completions++)
 			await_success(a->send_cq);
 	}
@@ -222,10 +225,10 @@ static void passing_post_makes_no_allocation_or_system_call(void)
 }
 
 static const struct scenario scenarios[] = {
-	SCENARIO(threads_post_poll_and_register_together),
-	SCENARIO(forked_child_counts_from_zero_and_finds_no_lock_taken, MOCK),
-	SCENARIO(memory_stays_flat, MOCK),
-	SCENARIO(passing_post_makes_no_allocation_or_system_call, MOCK),
+	SCENARIO(threads_post_poll_and_register_together, .devices = "shim"),
+	SCENARIO(forked_child_counts_from_zero_and_finds_no_lock_taken, STAND_IN),
+	SCENARIO(memory_stays_flat, STAND_IN),
+	SCENARIO(passing_post_makes_no_allocation_or_system_call, STAND_IN),
 };
 
 SCENARIO_MAIN(scenarios)

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* On a real device, the layer names a remote fault when both QPs are in one process. */
-// ctest: ON host rxe0
+// ctest: ON host rxe0 LIBRARIES stand-in
 #include <byteswap.h>
 
-#include "tests/mock/mock.h"
-#include "tests/rig/rig.h"
+#include "tests/vendors/stand_in.h"
 
 #define ID 7
 
@@ -15,7 +14,7 @@ static struct end *unconnected_pair(struct end_options options)
 	options.unconnected = options.one_cq = true;
 	a = open_pair_with(options);
 	if (on_device("host"))
-		a->attr.ah_attr = (struct ibv_ah_attr){ .dlid = MOCK_LID, .port_num = 1 };
+		a->attr.ah_attr = (struct ibv_ah_attr){ .dlid = STAND_IN_LID, .port_num = 1 };
 	/* So that a request with no answer fails soon. */
 	a->attr.timeout = 12;
 	a->attr.retry_cnt = 2;
@@ -31,7 +30,7 @@ static struct end *connected_pair(void)
 	return a;
 }
 
-/* Not signaled, since the mock would complete it with success. */
+/* Not signaled, since a failure completes all the same. */
 static void post_doomed(struct end *a, enum ibv_wr_opcode opcode, uint32_t length)
 {
 	struct ibv_sge sge = sge_in(a->mr, 0, length);
@@ -41,10 +40,12 @@ static void post_doomed(struct end *a, enum ibv_wr_opcode opcode, uint32_t lengt
 	must_post(a, wr);
 }
 
-static void await_failure(struct end *a, enum ibv_wc_status on_the_mock)
+static void await_failure(struct end *a, enum ibv_wc_status made_up)
 {
-	if (on_device("host"))
-		mock_complete_receive(a->qp, ID, on_the_mock);
+	if (made_up == IBV_WC_LOC_LEN_ERR)
+		stand_in_fail_receive(a->qp, made_up);
+	else
+		stand_in_fail_send(a->qp, made_up);
 	assert_int_not_equal(await_completion(a->send_cq).status, IBV_WC_SUCCESS);
 }
 
@@ -98,6 +99,7 @@ static void range_past_the_peers_mr(void)
 	aim_at_new_mr(a, a->pd, ALL_ACCESS);
 	a->remote.addr += 4096 - 64;
 	assert_int_equal(post_one(a, IBV_WR_RDMA_WRITE, sge_in(a->mr, 0, 64)), 0);
+	stand_in_run(a->qp);
 	await_success(a->send_cq);
 	a->remote.addr++;
 	refused_at_once(a, IBV_WR_RDMA_WRITE, "error", "remote-bounds", "past the end of");
@@ -182,6 +184,7 @@ static void mtus_that_differ_matter_only_above_the_smaller(void)
 	a->peer->attr.path_mtu = IBV_MTU_512;
 	connect_pair(a);
 	assert_int_equal(post_one(a, IBV_WR_RDMA_WRITE, sge_in(a->mr, 0, 512)), 0);
+	stand_in_run(a->qp);
 	await_success(a->send_cq);
 	post_doomed(a, IBV_WR_RDMA_WRITE, 4096);
 	expect("error", "qp-mismatch", "path_mtu is 1024, and the peer's is 512");
@@ -222,6 +225,7 @@ static void empty_write_and_window_need_no_mr_key(void)
 
 	a->remote = (struct address){ a->remote.qpn };
 	must_post(a, request(a, IBV_WR_RDMA_WRITE, NULL, 0));
+	stand_in_run(a->qp);
 	await_success(a->send_cq);
 	if (on_device("host"))
 		return;

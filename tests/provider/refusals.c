@@ -1,18 +1,17 @@
 // SPDX-License-Identifier: MIT
 /* Calls that the device refuses, each beside the nearest call that it accepts. */
-// ctest: ON host shim rxe0
+// ctest: ON host shim rxe0 LIBRARIES stand-in
 #include <linux/capability.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-#include "tests/mock/mock.h"
-#include "tests/rig/rig.h"
+#include "tests/vendors/stand_in.h"
 
 #define PAGE ((size_t)getpagesize())
 #define MIB (1 << 20)
-#define MOCK .devices = "host"
+#define STAND_IN .devices = "host"
 #define DEVICES .devices = "shim rxe0"
 
 static void assert_refused(const void *object, int error)
@@ -55,7 +54,7 @@ static void queue_over_the_memlock_limit(void)
 	struct end *a = open_pair();
 
 	limit_locked_memory(65536);
-	mockdv_state()->refuse_with = ENOMEM;
+	stand_in.refuse_with = ENOMEM;
 	assert_refused(ibv_create_cq(a->context, 4096, NULL, NULL, 0), ENOMEM);
 	expect("info", "mr-memlock",
 	       "LimitMEMLOCK=infinity in a systemd unit, --ulimit memlock=-1");
@@ -134,9 +133,10 @@ static void more_mrs_than_the_device_has(void)
 {
 	struct end *a;
 
-	mockdv_state()->max_mr = 2;
+	stand_in.max_mr = 2;
 	a = open_pair();
 	must_register(a, a->buffer, 64, 0);
+	stand_in.refuse_with = ENOMEM;
 	assert_refused(ibv_reg_mr(a->pd, a->buffer, 64, 0), ENOMEM);
 	expect("info", "mr-limit", "holds 2 MRs, and the device's max_mr is 2");
 	assert_null(ibv_reg_mr(a->pd, a->buffer, 1ULL << 41, 0));
@@ -195,7 +195,7 @@ static void unexplained_enomem_on_a_nic_points_to_entries(void)
 {
 	struct end *a = open_pair();
 
-	mockdv_state()->refuse_with = ENOMEM;
+	stand_in.refuse_with = ENOMEM;
 	assert_refused(ibv_reg_mr(a->pd, a->buffer, 2 * PAGE, 0), ENOMEM);
 	expect("info", "mr-entries", "needs up to 2");
 }
@@ -411,14 +411,14 @@ static void refusal_without_a_known_cause_says_what_its_errno_means(void)
 {
 	struct end *a = open_pair();
 
-	mockdv_state()->refuse_with = EIO;
+	stand_in.refuse_with = EIO;
 	assert_refused(ibv_reg_mr(a->pd, a->buffer, 64, 0), EIO);
 	expect("info", "call-refused", "EIO: the device has been removed or reset");
 }
 
 static const struct scenario scenarios[] = {
 	SCENARIO(registration_over_the_memlock_limit, DEVICES, .options = "shim-memlock=1"),
-	SCENARIO(queue_over_the_memlock_limit, MOCK),
+	SCENARIO(queue_over_the_memlock_limit, STAND_IN),
 	SCENARIO(range_with_a_hole, DEVICES),
 	SCENARIO(addresses_that_may_be_a_gpus_are_info, DEVICES),
 	SCENARIO(write_access_to_read_only_memory, DEVICES),
@@ -426,10 +426,10 @@ static const struct scenario scenarios[] = {
 	SCENARIO(probe_for_on_demand_paging_is_info, DEVICES),
 	SCENARIO(iova_at_another_page_offset, DEVICES),
 	SCENARIO(lengths_that_no_device_takes, DEVICES),
-	SCENARIO(more_mrs_than_the_device_has, MOCK),
+	SCENARIO(more_mrs_than_the_device_has, STAND_IN),
 	SCENARIO(fork_protection_runs_out_of_mappings, DEVICES),
 	SCENARIO(translation_budget_runs_out, .devices = "shim", .options = "shim-entries=128"),
-	SCENARIO(unexplained_enomem_on_a_nic_points_to_entries, MOCK),
+	SCENARIO(unexplained_enomem_on_a_nic_points_to_entries, STAND_IN),
 	SCENARIO(queues_over_the_devices_caps, DEVICES),
 	SCENARIO(transition_that_does_not_exist, DEVICES),
 	SCENARIO(missing_and_extra_attributes, DEVICES),
@@ -441,7 +441,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(cq_that_cannot_be, DEVICES),
 	SCENARIO(qp_that_cannot_be, DEVICES),
 	SCENARIO(srq_window_and_group_that_cannot_be, DEVICES),
-	SCENARIO(refusal_without_a_known_cause_says_what_its_errno_means, MOCK),
+	SCENARIO(refusal_without_a_known_cause_says_what_its_errno_means, STAND_IN),
 };
 
 SCENARIO_MAIN(scenarios)

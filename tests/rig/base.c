@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "tests/rig/base.h"
 
+#include <dlfcn.h>
 #include <err.h>
+#include <limits.h>
 #include <poll.h>
+#include <stdio.h>
 #include <time.h>
 
 const char *device_name(void)
@@ -20,6 +23,19 @@ bool on_device(const char *name)
 	size_t length = strlen(name);
 
 	return !strncmp(device, name, length) && (!device[length] || device[length] == ':');
+}
+
+void *load_test_library(const char *name)
+{
+	const char *build = getenv("VG_BUILD");
+	char path[PATH_MAX];
+	void *library;
+
+	snprintf(path, sizeof(path), "%s/tests/lib%s.so", build ?: "build", name);
+	library = dlopen(path, RTLD_NOW);
+	if (!library)
+		fail_msg("%s", dlerror());
+	return library;
 }
 
 void *map_pages(size_t size)

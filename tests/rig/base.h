@@ -21,7 +21,7 @@
 /* How long to wait for what has to happen. */
 #define PATIENCE_MS 20000
 
-/* The value of VG_DEVICE: "shim", "rxe0", "siw0", or "host" for the mock. */
+/* The value of VG_DEVICE: "shim", "rxe0", "siw0", or "host". */
 const char *device_name(void);
 /* "shim" stands for each of the shim's devices. */
 bool on_device(const char *name);
@@ -31,6 +31,8 @@ static inline bool on_mlx5(void)
 	return on_device("shim:mlx5") || on_device("shim:mlx5-ib");
 }
 
+/* dlopen() of build/tests/libNAME.so, which has to succeed. */
+void *load_test_library(const char *name);
 void *map_pages(size_t size);
 uint32_t next_random(uint64_t *state);
 void fill(void *buffer, size_t size, uint32_t seed);

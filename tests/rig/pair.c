@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tests/rig/pair.h"
 
-#include "tests/mock/mock.h"
 #include "tests/rig/cm.h"
 
 #define MAX_PAIRS 64
@@ -13,7 +12,7 @@ struct ibv_context *open_device(void)
 	struct ibv_device **list;
 
 	if (on_device("host"))
-		return ibv_open_device(mockdv_device());
+		return open_host_device ? open_host_device() : NULL;
 	list = ibv_get_device_list(NULL);
 	assert_non_null(list);
 	for (int i = 0; list[i] && !context; i++)
@@ -35,7 +34,7 @@ struct ibv_ah_attr own_route(struct ibv_context *context)
 		assert_int_equal(ibv_query_port(context, 1, &port), 0);
 		return (struct ibv_ah_attr){ .dlid = port.lid, .port_num = 1 };
 	}
-	/* The mock has no GIDs. */
+	/* The stand-in has no GIDs. */
 	for (; !on_device("host"); grh->sgid_index++) {
 		assert_int_equal(ibv_query_gid(context, 1, grh->sgid_index, &grh->dgid), 0);
 		if (IN6_IS_ADDR_V4MAPPED((struct in6_addr *)(void *)&grh->dgid))

@@ -72,6 +72,8 @@ struct end {
 };
 
 struct ibv_context *open_device(void);
+/* For the place "host". A program gets it by linking the stand-in of tests/vendors. */
+struct ibv_context *open_host_device(void) __attribute__((weak));
 /* To the port's own first IPv4 GID. */
 struct ibv_ah_attr own_route(struct ibv_context *context);
 struct ibv_mr *must_register(const struct end *end, void *addr, size_t size, int access);

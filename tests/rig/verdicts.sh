@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: MIT
 # The rig and the harness fail the tests that they should.
-# ctest: ON host
+# ctest: ON shim
 # shellcheck source=tests/harness.bash
 . "$(dirname "$0")/../harness.bash"
 ignore_leaks
