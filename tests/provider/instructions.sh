@@ -20,7 +20,7 @@ count() {
 }
 
 total() {
-	awk '$1 == "totals:" { print $2 }' "$1"
+	awk '$1 == "summary:" { print $2 }' "$1"
 }
 
 count bare --no-checks &
