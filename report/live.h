@@ -31,8 +31,8 @@ void vg_live_free(void *record);
 /* ---- The provider's records */
 
 struct vg_live_cq {
-	/* On the data path: each poll adds to one of the two. */
-	_Atomic uint32_t completions;
+	/* On the data path: each poll adds to one of the two, and to this one under a lock. */
+	uint32_t completions;
 	_Atomic uint32_t empty_polls;
 	/* From ibv_req_notify_cq() until its event has been read. */
 	_Atomic bool armed;

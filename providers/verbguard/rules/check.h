@@ -15,6 +15,8 @@ struct vg_check {
 	const struct vg_call *call;
 	/* The queue has been seen to have no cautions. */
 	bool plain;
+	/* The request has been seen to be a WRITE or a SEND. */
+	bool is_write_or_send;
 };
 
 /* Takes what vg_report() or vg_finding_end() gave. */

@@ -48,8 +48,8 @@ VG_INLINE bool vg_count_fits(const struct vg_check *check)
 	if (unlikely((uint32_t)count > vg_peek(&queue->max_sge)) ||
 	    unlikely(!check->sg_list && count))
 		return false;
-	return count <= 1 || !check->is_send || count <= queue->max_read_sge ||
-	       check->request->opcode != IBV_WR_RDMA_READ;
+	return count <= 1 || !check->is_send || check->is_write_or_send ||
+	       count <= queue->max_read_sge || check->request->opcode != IBV_WR_RDMA_READ;
 }
 
 VG_INLINE uint64_t vg_total_length(const struct vg_check *check)
@@ -72,6 +72,7 @@ VG_INLINE bool vg_check_keys(const struct vg_check *check, bool closely, enum vg
 		check->is_send ? container_of(check->queue, struct vg_qp, sq) : NULL;
 
 	*length = 0;
+#pragma GCC unroll 2
 	for (int left = check->num_sge; left; left--, sge++) {
 		*length += sge->length;
 		VG_REQUIRE(vg_keys_allow(salt, pd_handle, sge, use, sender),
@@ -114,7 +115,7 @@ VG_INLINE bool vg_check_send(const struct vg_check *check, bool closely)
 	const struct vg_opcode *op = vg_opcode(opcode);
 
 	/* With constants, the compiler leaves out the tests that do not apply. */
-	if (likely(vg_is_write_or_send(opcode)))
+	if (check->is_write_or_send || likely(vg_is_write_or_send(opcode)))
 		return vg_check_data(check, closely, VG_OP_READS_SGES | VG_OP_MAY_INLINE);
 	if (op->flags & (VG_OP_READS_SGES | VG_OP_WRITES_SGES))
 		return vg_check_data(check, closely, op->flags);

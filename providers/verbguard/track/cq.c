@@ -12,15 +12,12 @@ struct vg_registry vg_cqs;
 /* QP numbers have 24 bits, so this is no key. */
 static struct vg_queue end_of_chain = { .key_in_cq = 1U << 31 };
 
-/* For the CQs that have no live record, so that a poll need not ask. */
-static struct vg_live_cq unseen;
-
 static void init_record(void *record, void *object)
 {
 	struct vg_cq *cq = record;
 
 	cq->ibcq = object;
-	cq->live = &unseen;
+	cq->live = &cq->unseen;
 	cq->poll_cq = cq->node.context->vendor.poll_cq;
 	cq->only_bucket = &end_of_chain;
 	cq->buckets = &cq->only_bucket;
@@ -37,8 +34,8 @@ static void init_foreign(void *record, void *object)
 void vg_cq_follow(struct vg_cq *cq)
 {
 	cq->followed = true;
-	cq->live =
-		vg_live_cq_new(cq->node.context->name, cq->ibcq->handle, cq->created_at) ?: &unseen;
+	cq->live = vg_live_cq_new(cq->node.context->name, cq->ibcq->handle, cq->created_at) ?:
+			   &cq->unseen;
 }
 
 struct vg_cq *vg_cq_of(struct ibv_cq *ibcq)
@@ -72,7 +69,7 @@ struct vg_cq *vg_cq_add(struct vg_context *context, struct ibv_cq *ibcq, void *s
 
 struct vg_live_cq *vg_cq_live(const struct vg_cq *cq)
 {
-	return cq && cq->live != &unseen ? cq->live : NULL;
+	return cq && cq->live != &cq->unseen ? cq->live : NULL;
 }
 
 static void free_buckets(struct vg_cq *cq, struct vg_queue **buckets)
@@ -163,6 +160,9 @@ void vg_cq_bind(struct ibv_cq *ibcq, struct vg_queue *queue)
 		return;
 	}
 	queue->cq = cq;
+	/* An SRQ that matches tags has a CQ of its own, which may be this one. */
+	if (!queue->is_send || queue->qp->has_srq)
+		cq->takes_receives = true;
 	vg_queue_follow(queue);
 	queue->key_in_cq = vg_cq_key(queue->qp_num, !queue->is_send);
 	if (!queue->is_send && queue->qp->type == IBV_QPT_RAW_PACKET) {

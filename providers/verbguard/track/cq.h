@@ -36,6 +36,8 @@ struct vg_cq {
 	struct vg_live_cq *live;
 	/* Of enum vg_cq_concern. */
 	_Atomic uint8_t concerns;
+	/* A bound QP's receives may complete here. Until then, a poll need not read an opcode. */
+	atomic_bool takes_receives;
 
 	/*
 	 * Guards what follows and the tails of the bound queues. Never held across the vendor's
@@ -71,6 +73,8 @@ struct vg_cq {
 	int (*next_poll)(struct ibv_cq_ex *cq);
 	/* Under --inject. */
 	struct vg_cq_faults *faults;
+	/* Stands in for a live record that it does not have, so that a poll need not ask. */
+	struct vg_live_cq unseen;
 };
 
 extern struct vg_registry vg_cqs;

@@ -96,6 +96,7 @@ void vg_keys_add(struct vg_mr *mr)
 	vg_keys_lock();
 	if (++live_records * 2 >= vg_key_table->size)
 		grow();
+	vg_store(&mr->sound_length, mr->info.length);
 	vg_store(&mr->identity, identity_of(mr->info.context_serial, mr->info.lkey));
 	link_record(mr);
 	vg_keys_unlock();
@@ -143,6 +144,7 @@ void vg_keys_mark_hole(struct vg_mr *mr, const struct vg_unmap *unmap)
 	mr->holes[count] = (struct vg_hole){ unmap->start, unmap->end, unmap->call, unmap->caller,
 					     unmap->moved };
 	mr->hole_count = count + 1;
+	mr->sound_length = 0;
 }
 
 bool vg_mr_find_hole(const struct vg_mr *mr, uint64_t offset, uint32_t length,

@@ -48,6 +48,8 @@ struct vg_mr {
 	struct vg_mr *_Atomic next;
 	/* The context's salt, xored with the lkey; 0 while the record is free. */
 	_Atomic uint64_t identity;
+	/* Its length, until any of its pages is released; then 0. */
+	_Atomic uint64_t sound_length;
 
 	struct vg_mr_info info;
 	/*
@@ -149,32 +151,33 @@ VG_INLINE enum vg_key_verdict vg_mr_judge(const struct vg_mr *mr, uint32_t pd_ha
 					  struct vg_unmap *hole)
 {
 	uint64_t start = mr->info.start;
+	bool sound;
 
 	if (unlikely(mr->info.pd_handle != pd_handle) && !mr->any_pd)
 		return VG_KEY_OTHER_PD;
-	if (unlikely(!vg_range_holds(start, mr->info.length, sge))) {
+	sound = vg_range_holds(start, vg_peek(&mr->sound_length), sge);
+	if (unlikely(!sound) && (!hole || !vg_range_holds(start, mr->info.length, sge))) {
 		start = mr->other_start;
 		if (!hole || !vg_range_holds(start, mr->info.length, sge))
 			return VG_KEY_OUT_OF_BOUNDS;
 	}
 	if (unlikely(~mr->info.access & use))
 		return VG_KEY_NO_ACCESS;
-	if (unlikely(vg_peek(&mr->hole_count)) &&
-	    (!hole || vg_mr_find_hole(mr, sge->addr - start, sge->length, hole)))
+	if (unlikely(!sound) && vg_mr_find_hole(mr, sge->addr - start, sge->length, hole))
 		return VG_KEY_STALE;
 	return VG_KEY_GOOD;
 }
 
 VG_INLINE bool vg_mr_knows_sender(const struct vg_mr *mr, const struct vg_qp *qp)
 {
-	const struct vg_qp *sender = vg_peek(&mr->senders[0]);
+	for (struct vg_qp *_Atomic const *next = mr->senders;; next++) {
+		const struct vg_qp *sender = vg_peek(next);
 
-	if (likely(sender == qp) || sender == VG_ANY_SENDER)
-		return true;
-	for (struct vg_qp *_Atomic const *next = &mr->senders[1]; (sender = vg_peek(next)); next++)
-		if (sender == qp)
+		if (likely(sender == qp))
 			return true;
-	return false;
+		if (!sender || sender == VG_ANY_SENDER)
+			return sender;
+	}
 }
 
 /*

@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "util/compiler.h"
 
@@ -12,6 +13,12 @@
 #define vg_store(object, value) atomic_store_explicit(object, value, memory_order_release)
 /* For a word that orders nothing else, and whose old value is as good an answer as its new one. */
 #define vg_peek(object) atomic_load_explicit(object, memory_order_relaxed)
+
+/* For the one thread that may change the word. Unlike an atomic read, it can be an operand. */
+VG_INLINE uint32_t vg_own(const _Atomic uint32_t *word)
+{
+	return *(const uint32_t *)word;
+}
 
 extern __thread char vg_thread_mark
 	__attribute__((tls_model("initial-exec"), visibility("hidden")));

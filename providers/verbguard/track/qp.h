@@ -20,6 +20,7 @@ struct vg_batch {
 // NOLINTNEXTLINE(*Padding): senders and receivers each get cache lines of their own.
 struct vg_qp {
 	struct vg_node node;
+	struct ibv_qp *ibqp;
 	VG_OP_TYPE(post_send) post_send;
 	VG_OP_TYPE(post_recv) post_recv;
 	struct vg_queue sq;
@@ -27,7 +28,6 @@ struct vg_qp {
 	_Atomic uint32_t heard_at;
 	_Alignas(VG_CACHE_LINE) struct vg_queue rq;
 
-	struct ibv_qp *ibqp;
 	/* NULL if it has none. */
 	struct vg_live_qp *live;
 	void *created_at;

@@ -13,6 +13,7 @@
 
 #include "providers/verbguard/track/keys.h"
 #include "report/live.h"
+#include "report/sites.h"
 #include "report/tally.h"
 #include "spec/opcodes.h"
 
@@ -79,6 +80,8 @@ struct vg_queue {
 	uint32_t mask;
 	/* With this many requests in the ring, either it or the device's queue is full. */
 	_Atomic uint32_t room;
+	/* There is room until the head gets here, wherever the tail has gone since. */
+	uint32_t room_ends;
 	_Atomic uint32_t max_sge;
 	/* The device's max_sge_rd, once a READ has needed it. INT_MAX if it gives none. */
 	int max_read_sge;
@@ -90,15 +93,17 @@ struct vg_queue {
 	_Atomic uint8_t cautions;
 	/* Every request completes. */
 	bool always_signaled;
-	bool is_send;
 	/* A completion says nothing of the requests before its own. */
 	bool unordered;
 	/* As VG_HOLDING, which never changes. */
 	bool holding;
+	bool is_send;
 	/* It lies in the queue's live record. */
 	struct vg_request *ring;
 	uint64_t key_salt;
 	struct vg_tally_line *tally;
+	/* The last site that posted to it and is a plain return address. */
+	const void *plain_site;
 
 	/* Guarded as the tail is. */
 	struct vg_queue *next_in_cq;
@@ -138,7 +143,7 @@ void vg_queue_free(struct vg_queue *queue);
 /* Its completions will be seen. */
 void vg_queue_follow(struct vg_queue *queue);
 
-/* The ring keeps its size. */
+/* It may only grow, or room_ends would be wrong. The ring keeps its size. */
 void vg_queue_set_depth(struct vg_queue *queue, uint32_t depth);
 
 static inline void vg_queue_caution(struct vg_queue *queue, enum vg_caution caution, bool on)
@@ -180,13 +185,27 @@ VG_INLINE struct vg_request *vg_queue_slot(const struct vg_queue *queue, uint32_
 /* With the queue's lock. */
 VG_INLINE struct vg_request *vg_queue_draft(const struct vg_queue *queue)
 {
-	return vg_queue_slot(queue, vg_peek(&queue->head));
+	return vg_queue_slot(queue, vg_own(&queue->head));
 }
 
-/* If so, whoever moved the tail has finished reading the slot after the head. */
-VG_INLINE bool vg_queue_has_room(const struct vg_queue *queue, uint32_t head)
+/* With the queue's lock: whether @caller is its request's site as it is. */
+VG_INLINE bool vg_queue_knows_site(struct vg_queue *queue, const void *caller)
 {
-	return head - vg_load(&queue->tail) < vg_peek(&queue->room);
+	if (likely(queue->plain_site == caller))
+		return true;
+	if (unlikely(!vg_is_plain_site(caller)))
+		return false;
+	queue->plain_site = caller;
+	return true;
+}
+
+/* With the queue's lock. If so, whoever moved the tail has finished reading the next slot. */
+VG_INLINE bool vg_queue_has_room(struct vg_queue *queue, uint32_t head)
+{
+	if (likely((int32_t)(head - queue->room_ends) < 0))
+		return true;
+	queue->room_ends = vg_load(&queue->tail) + vg_peek(&queue->room);
+	return (int32_t)(head - queue->room_ends) < 0;
 }
 
 VG_INLINE struct ibv_sge *vg_queue_more_sges(const struct vg_queue *queue, uint32_t index)
@@ -198,11 +217,11 @@ VG_INLINE struct ibv_sge *vg_queue_more_sges(const struct vg_queue *queue, uint3
 VG_INLINE void vg_queue_keep_more_sges(const struct vg_queue *queue, uint32_t index,
 				       const struct ibv_sge *sg_list, uint32_t count)
 {
-	uint32_t kept = count <= queue->more_per_slot ? count : queue->more_per_slot + 1;
-	struct ibv_sge *more = kept > 1 ? vg_queue_more_sges(queue, index) : NULL;
+	uint32_t kept = count - 1 < queue->more_per_slot ? count - 1 : queue->more_per_slot;
+	struct ibv_sge *more = kept ? vg_queue_more_sges(queue, index) : NULL;
 
-	for (uint32_t i = 1; i < kept; i++)
-		more[i - 1] = sg_list[i];
+	for (size_t i = 0; i < kept; i++)
+		more[i] = sg_list[i + 1];
 }
 
 /* The SGE of a recorded request, or NULL if it has no such SGE or that was not kept. */
@@ -234,7 +253,7 @@ VG_INLINE bool vg_queue_find(const struct vg_queue *queue, uint64_t wr_id, bool 
 {
 	uint32_t head = vg_load(&queue->head);
 
-	for (uint32_t at = vg_peek(&queue->tail); likely(at != head); at++) {
+	for (uint32_t at = vg_own(&queue->tail); likely(at != head); at++) {
 		const struct vg_request *request = vg_queue_slot(queue, at);
 
 		if (likely(request->wr_id == wr_id) &&

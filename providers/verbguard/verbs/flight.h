@@ -53,13 +53,12 @@ VG_INLINE void vg_record(const struct vg_check *check, uint32_t head)
 int vg_admit_closely(struct vg_queue *queue, const struct ibv_sge *sg_list, const char *name);
 
 /*
- * Takes the queue's lock, if that is free and a request from @caller needs nothing but the first
- * look. Each hook tries that first, since it then makes no call but the vendor's.
+ * Takes the queue's lock, if that is free and the queue has no cautions. Each hook tries that
+ * first, since it then makes no call but the vendor's.
  */
-VG_INLINE bool vg_begin_plainly(struct vg_queue *queue, void *caller)
+VG_INLINE bool vg_begin_plainly(struct vg_queue *queue)
 {
-	return likely(!vg_peek(&queue->cautions)) && likely(vg_is_plain_site(caller)) &&
-	       likely(vg_try_lock(&queue->lock));
+	return likely(!vg_peek(&queue->cautions)) && likely(vg_try_lock(&queue->lock));
 }
 
 /* With the queue's lock. Checks, counts and records its draft, unless that needs the closer look.
@@ -67,13 +66,12 @@ VG_INLINE bool vg_begin_plainly(struct vg_queue *queue, void *caller)
 VG_INLINE bool vg_admit_at_sight(const struct vg_check *check)
 {
 	struct vg_queue *queue = check->queue;
-	uint32_t head;
+	uint32_t head = vg_own(&queue->head);
 
 	check->request->num_sge = check->num_sge;
 	check->request->marks = check->request->broken_rule = 0;
 	if (unlikely(!vg_check_request(check, false)))
 		return false;
-	head = vg_peek(&queue->head);
 	if (unlikely(!vg_queue_has_room(queue, head)))
 		return false;
 	vg_record(check, head);
@@ -115,22 +113,28 @@ VG_INLINE void vg_retire(struct vg_queue *queue, uint32_t first, uint32_t end, e
 
 /*
  * vg_retire() for a success that needs no call: the queue holds no buffers, and its completions
- * have come in order. Otherwise it gives false, and has changed nothing.
+ * have come in order. Otherwise these give false, and have changed nothing.
  */
-VG_INLINE bool vg_retire_at_sight(struct vg_queue *queue, uint64_t wr_id, bool unordered)
+VG_INLINE bool vg_retire_at_sight(struct vg_queue *queue, uint64_t wr_id, bool is_send)
 {
-	uint32_t index = vg_peek(&queue->tail);
+	uint32_t index;
 
-	if (unlikely(queue->unordered != unordered || queue->holding))
+	if (unlikely(queue->unordered || queue->holding) || unlikely(queue->evicted) ||
+	    unlikely(!vg_queue_find(queue, wr_id, is_send, &index)))
 		return false;
-	if (unordered) {
-		if (unlikely(queue->retired != index || index == vg_peek(&queue->head) ||
-			     vg_queue_slot(queue, index)->wr_id != wr_id))
-			return false;
-		queue->retired = queue->likely_next = index + 1;
-	} else if (unlikely(queue->evicted || !vg_queue_find(queue, wr_id, true, &index))) {
+	vg_advance_tail(queue, index + 1);
+	return true;
+}
+
+VG_INLINE bool vg_retire_from_srq_at_sight(struct vg_queue *queue, uint64_t wr_id)
+{
+	uint32_t index = vg_own(&queue->tail);
+
+	if (unlikely(queue->holding) || unlikely(queue->retired != index) ||
+	    unlikely(index == vg_own(&queue->head)) ||
+	    unlikely(vg_queue_slot(queue, index)->wr_id != wr_id))
 		return false;
-	}
+	queue->retired = queue->likely_next = index + 1;
 	vg_advance_tail(queue, index + 1);
 	return true;
 }

@@ -54,32 +54,35 @@ static void complete_in_srq(struct vg_queue *queue, uint64_t wr_id)
 	vg_unlock(&queue->lock);
 }
 
+VG_INLINE bool account_for_receive(struct vg_queue *queue, uint64_t wr_id)
+{
+	struct vg_qp *qp = container_of(queue, struct vg_qp, rq);
+	bool retired;
+
+	vg_store(&qp->heard_at, vg_load(&qp->sq.head));
+	if (!qp->srq)
+		return vg_retire_at_sight(queue, wr_id, false);
+	queue = &qp->srq->queue;
+	if (unlikely(!vg_try_lock(&queue->lock)))
+		return false;
+	retired = vg_retire_from_srq_at_sight(queue, wr_id);
+	vg_unlock(&queue->lock);
+	return retired;
+}
+
 /* With the CQ's lock, as is the next. A completion that it gives false for goes there. */
 VG_INLINE bool account_at_sight(struct vg_cq *cq, const struct ibv_wc *wc)
 {
 	struct vg_queue *queue;
-	struct vg_qp *qp;
-	bool retired;
 
 	if (unlikely(wc->status != IBV_WC_SUCCESS))
 		return false;
-	if (!(wc->opcode & IBV_WC_RECV)) {
-		queue = vg_cq_find_queue(cq, vg_cq_key(wc->qp_num, false));
-		return unlikely(!queue) || vg_retire_at_sight(queue, wc->wr_id, false);
+	if (wc->opcode & IBV_WC_RECV) {
+		queue = vg_cq_find_queue(cq, vg_cq_key(wc->qp_num, true));
+		return unlikely(!queue) || account_for_receive(queue, wc->wr_id);
 	}
-	queue = vg_cq_find_queue(cq, vg_cq_key(wc->qp_num, true));
-	if (unlikely(!queue))
-		return true;
-	qp = container_of(queue, struct vg_qp, rq);
-	vg_store(&qp->heard_at, vg_load(&qp->sq.head));
-	if (!qp->srq)
-		return vg_retire_at_sight(queue, wc->wr_id, false);
-	queue = &qp->srq->queue;
-	if (unlikely(!vg_try_lock(&queue->lock)))
-		return false;
-	retired = vg_retire_at_sight(queue, wc->wr_id, true);
-	vg_unlock(&queue->lock);
-	return retired;
+	queue = vg_cq_find_queue(cq, vg_cq_key(wc->qp_num, false));
+	return unlikely(!queue) || vg_retire_at_sight(queue, wc->wr_id, true);
 }
 
 static __attribute__((noinline)) void account_closely(struct vg_cq *cq, const struct ibv_wc *wc,
@@ -155,7 +158,7 @@ static __attribute__((noinline)) int account_all(struct vg_cq *cq, const struct 
 		return count;
 	}
 	vg_lock(&cq->lock);
-	vg_live_add(cq->live->completions, count);
+	cq->live->completions += count;
 	for (const struct ibv_wc *end = wc + count; wc != end; wc++)
 		if (unlikely(concerns & VG_CQ_VAGUE) && wc->status == IBV_WC_SUCCESS)
 			account_vague(cq, wc, call);
@@ -176,18 +179,26 @@ VG_INLINE bool account_for_none(struct vg_cq *cq)
 	return true;
 }
 
+VG_INLINE bool account_under_lock(struct vg_cq *cq, const struct ibv_wc *wc)
+{
+	bool done;
+
+	if (unlikely(!vg_try_lock(&cq->lock)))
+		return false;
+	done = account_at_sight(cq, wc);
+	if (likely(done))
+		cq->live->completions++;
+	vg_unlock(&cq->lock);
+	return done;
+}
+
 VG_INLINE bool account_for_one(struct vg_cq *cq, const struct ibv_wc *wc)
 {
-	if (unlikely(vg_peek(&cq->concerns) > VG_CQ_MAY_OVERRUN || !vg_try_lock(&cq->lock)))
+	if (likely(!vg_peek(&cq->concerns)))
+		return account_under_lock(cq, wc);
+	if (vg_peek(&cq->concerns) != VG_CQ_MAY_OVERRUN || !account_under_lock(cq, wc))
 		return false;
-	if (unlikely(!account_at_sight(cq, wc))) {
-		vg_unlock(&cq->lock);
-		return false;
-	}
-	if (unlikely(vg_peek(&cq->concerns)))
-		vg_check_overrun(cq, 1, NULL);
-	vg_live_add(cq->live->completions, 1);
-	vg_unlock(&cq->lock);
+	vg_check_overrun(cq, 1, NULL);
 	return true;
 }
 
@@ -202,12 +213,6 @@ static VG_COLD int poll_unlisted(struct ibv_cq *ibcq, int count, struct ibv_wc *
 	return cq ? account_all(cq, wc, count, "ibv_poll_cq") : count;
 }
 
-/* Apart, so that an empty poll saves no registers for it. */
-static __attribute__((noinline)) int account_polled_one(struct vg_cq *cq, const struct ibv_wc *wc)
-{
-	return likely(account_for_one(cq, wc)) ? 1 : account_all(cq, wc, 1, "ibv_poll_cq");
-}
-
 int vg_poll_cq(struct ibv_cq *ibcq, int count, struct ibv_wc *wc)
 {
 	struct vg_cq *cq = vg_registry_peek(&vg_cqs, ibcq);
@@ -215,9 +220,11 @@ int vg_poll_cq(struct ibv_cq *ibcq, int count, struct ibv_wc *wc)
 	if (unlikely(!cq))
 		return poll_unlisted(ibcq, count, wc);
 	count = cq->poll_cq(ibcq, count, wc);
+	if (count == 1)
+		return likely(account_for_one(cq, wc)) ? 1 : account_all(cq, wc, 1, "ibv_poll_cq");
 	if (!count && likely(account_for_none(cq)))
 		return 0;
-	return count == 1 ? account_polled_one(cq, wc) : account_all(cq, wc, count, "ibv_poll_cq");
+	return account_all(cq, wc, count, "ibv_poll_cq");
 }
 
 int vg_req_notify_cq(struct ibv_cq *ibcq, int solicited_only)
@@ -232,25 +239,40 @@ int vg_req_notify_cq(struct ibv_cq *ibcq, int solicited_only)
 	return vg_context_of(ibcq->context)->vendor.req_notify_cq(ibcq, solicited_only);
 }
 
+static __attribute__((noinline)) int account_current_closely(struct vg_cq *cq, const char *call)
+{
+	struct ibv_cq_ex *ibcq = (struct ibv_cq_ex *)cq->ibcq;
+	struct ibv_wc wc = { ibcq->wr_id, ibcq->status, .qp_num = ibcq->read_qp_num(ibcq) };
+
+	if (wc.status == IBV_WC_SUCCESS)
+		wc.opcode = ibcq->read_opcode(ibcq);
+	else if (ibcq->read_vendor_err)
+		wc.vendor_err = ibcq->read_vendor_err(ibcq);
+	account_all(cq, &wc, 1, call);
+	return 0;
+}
+
+static __attribute__((noinline)) int account_none_closely(struct vg_cq *cq, int ret,
+							  const char *call)
+{
+	account_all(cq, NULL, 0, call);
+	return ret;
+}
+
+/* Takes what the vendor's poll gave, and gives it back. Each of its readers is a call. */
 VG_INLINE int account_current(struct vg_cq *cq, struct ibv_cq_ex *ibcq, int ret, const char *call)
 {
-	struct ibv_wc wc;
+	struct ibv_wc wc = { .status = IBV_WC_SUCCESS, .opcode = IBV_WC_SEND };
 
-	if (ret) {
-		if (unlikely(!account_for_none(cq)))
-			account_all(cq, NULL, 0, call);
-		return ret;
-	}
-	wc.wr_id = ibcq->wr_id;
-	wc.status = ibcq->status;
-	wc.qp_num = ibcq->read_qp_num(ibcq);
-	if (likely(wc.status == IBV_WC_SUCCESS))
+	if (ret)
+		return likely(account_for_none(cq)) ? ret : account_none_closely(cq, ret, call);
+	if (unlikely(ibcq->status != IBV_WC_SUCCESS))
+		return account_current_closely(cq, call);
+	if (vg_peek(&cq->takes_receives))
 		wc.opcode = ibcq->read_opcode(ibcq);
-	else
-		wc.vendor_err = ibcq->read_vendor_err ? ibcq->read_vendor_err(ibcq) : 0;
-	if (unlikely(!account_for_one(cq, &wc)))
-		account_all(cq, &wc, 1, call);
-	return 0;
+	wc.qp_num = ibcq->read_qp_num(ibcq);
+	wc.wr_id = ibcq->wr_id;
+	return likely(account_for_one(cq, &wc)) ? 0 : account_current_closely(cq, call);
 }
 
 int vg_start_poll(struct ibv_cq_ex *ibcq, struct ibv_poll_cq_attr *attr)

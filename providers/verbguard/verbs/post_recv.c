@@ -200,10 +200,12 @@ static VG_COLD int end_refused(struct vg_queue *queue, const struct ibv_recv_wr 
 }
 
 static VG_COLD int start_again(struct vg_queue *queue, struct ibv_recv_wr *wr,
-			       struct ibv_recv_wr **bad_wr, void *site)
+			       struct ibv_recv_wr **bad_wr)
 {
+	void *caller = vg_queue_draft(queue)->site;
+
 	vg_unlock(&queue->lock);
-	return post_locked(queue, wr, bad_wr, call_name(!queue->qp), site);
+	return post_locked(queue, wr, bad_wr, call_name(!queue->qp), vg_site_of_poster(caller));
 }
 
 /* After vg_begin_plainly(). A constant count lets the compiler do away with the loops. */
@@ -214,8 +216,8 @@ VG_INLINE int post_one(struct vg_queue *queue, struct ibv_recv_wr *wr, struct ib
 	int ret;
 
 	check.plain = true;
-	if (unlikely(!vg_admit_at_sight(&check)))
-		return start_again(queue, wr, bad_wr, caller);
+	if (unlikely(!vg_queue_knows_site(queue, caller)) || unlikely(!vg_admit_at_sight(&check)))
+		return start_again(queue, wr, bad_wr);
 	ret = post_to_vendor(queue, is_srq, wr, bad_wr);
 	if (unlikely(ret))
 		return end_refused(queue, wr, ret);
@@ -234,7 +236,7 @@ int vg_post_recv(struct ibv_qp *ibqp, struct ibv_recv_wr *wr, struct ibv_recv_wr
 	struct vg_qp *qp = vg_registry_peek(&vg_qps, ibqp);
 	void *caller = __builtin_return_address(0);
 
-	if (unlikely(!qp || !wr || wr->next || !vg_begin_plainly(&qp->rq, caller)))
+	if (unlikely(!qp || !wr || wr->next || !vg_begin_plainly(&qp->rq)))
 		return post_to_qp(ibqp, wr, bad_wr, caller);
 	if (unlikely(wr->num_sge != 1))
 		return post_one_list(&qp->rq, wr, bad_wr, caller);
@@ -246,7 +248,7 @@ int vg_post_srq_recv(struct ibv_srq *ibsrq, struct ibv_recv_wr *wr, struct ibv_r
 	struct vg_srq *srq = vg_registry_peek(&vg_srqs, ibsrq);
 	void *caller = __builtin_return_address(0);
 
-	if (unlikely(!srq || !wr || wr->next || !vg_begin_plainly(&srq->queue, caller)))
+	if (unlikely(!srq || !wr || wr->next || !vg_begin_plainly(&srq->queue)))
 		return post_to_srq(ibsrq, wr, bad_wr, caller);
 	if (unlikely(wr->num_sge != 1))
 		return post_one_list(&srq->queue, wr, bad_wr, caller);

@@ -14,26 +14,28 @@
 #define CALL "ibv_post_send"
 
 VG_INLINE struct vg_check draft(struct vg_queue *sq, const struct ibv_send_wr *wr, int num_sge,
-				void *site)
+				bool is_write_or_send, void *site)
 {
 	struct vg_request *request = vg_queue_draft(sq);
+	unsigned int flags = wr->send_flags;
 	int opcode = wr->opcode;
 
 	request->wr_id = wr->wr_id;
 	request->opcode = opcode;
-	request->flags = wr->send_flags;
+	request->flags = flags;
 	request->site = site;
 	/* An RDMA request's address and key lie in the same bytes. */
 	memcpy(&request->ud, &wr->wr.ud, sizeof(request->ud));
-	if (unlikely(!vg_is_write_or_send(opcode)) &&
-	    (opcode == IBV_WR_ATOMIC_CMP_AND_SWP || opcode == IBV_WR_ATOMIC_FETCH_AND_ADD))
+	if (!is_write_or_send &&
+	    unlikely(opcode == IBV_WR_ATOMIC_CMP_AND_SWP || opcode == IBV_WR_ATOMIC_FETCH_AND_ADD))
 		request->remote.rkey = wr->wr.atomic.rkey;
-	return (struct vg_check){ sq, request, wr->sg_list, num_sge, true };
+	return (struct vg_check){ sq,	   request, wr->sg_list,
+				  num_sge, true,    .is_write_or_send = is_write_or_send };
 }
 
 VG_INLINE int admit(struct vg_queue *sq, const struct ibv_send_wr *wr, int num_sge, void *site)
 {
-	const struct vg_check check = draft(sq, wr, num_sge, site);
+	const struct vg_check check = draft(sq, wr, num_sge, false, site);
 
 	return vg_admit(&check, CALL);
 }
@@ -143,18 +145,29 @@ static VG_COLD int end_refused(struct vg_qp *qp, const struct ibv_send_wr *wr,
 	return ret;
 }
 
-/* After vg_begin_plainly(). A constant count lets the compiler do away with the loops. */
-VG_INLINE int post_one(struct vg_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr,
-		       void *caller, int num_sge)
+static VG_COLD int start_again(struct vg_qp *qp, struct ibv_send_wr *wr,
+			       struct ibv_send_wr **bad_wr)
 {
-	struct vg_check check = draft(&qp->sq, wr, num_sge, caller);
+	void *caller = vg_queue_draft(&qp->sq)->site;
+
+	vg_unlock(&qp->sq.lock);
+	return post_any(qp->ibqp, wr, bad_wr, caller);
+}
+
+/* Constants let the compiler do away with the loops, and with the tests of other opcodes. */
+VG_INLINE int post_one(struct ibv_qp *ibqp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr,
+		       void *caller, int num_sge, bool is_write_or_send)
+{
+	struct vg_qp *qp = vg_registry_peek(&vg_qps, ibqp);
+	struct vg_check check;
 	int ret;
 
+	if (unlikely(!qp || !vg_begin_plainly(&qp->sq)))
+		return post_any(ibqp, wr, bad_wr, caller);
+	check = draft(&qp->sq, wr, num_sge, is_write_or_send, caller);
 	check.plain = true;
-	if (unlikely(!vg_admit_at_sight(&check))) {
-		vg_unlock(&qp->sq.lock);
-		return post_any(qp->ibqp, wr, bad_wr, caller);
-	}
+	if (unlikely(!vg_queue_knows_site(&qp->sq, caller)) || unlikely(!vg_admit_at_sight(&check)))
+		return start_again(qp, wr, bad_wr);
 	ret = qp->post_send(qp->ibqp, wr, bad_wr);
 	if (unlikely(ret))
 		return end_refused(qp, wr, bad_wr, ret);
@@ -162,22 +175,34 @@ VG_INLINE int post_one(struct vg_qp *qp, struct ibv_send_wr *wr, struct ibv_send
 	return 0;
 }
 
-static __attribute__((noinline)) int post_one_list(struct vg_qp *qp, struct ibv_send_wr *wr,
-						   struct ibv_send_wr **bad_wr, void *caller)
-{
-	return post_one(qp, wr, bad_wr, caller, wr->num_sge);
-}
+/* Each is a function, so that none saves registers for the others. */
+#define POST_ONE(name, num_sge, is_write_or_send)                                              \
+	static __attribute__((noinline)) int name(struct ibv_qp *ibqp, struct ibv_send_wr *wr, \
+						  struct ibv_send_wr **bad_wr, void *caller)   \
+	{                                                                                      \
+		return post_one(ibqp, wr, bad_wr, caller, num_sge, is_write_or_send);          \
+	}
+
+POST_ONE(post_write_or_send, 1, true)
+POST_ONE(post_other_opcode, 1, false)
+POST_ONE(post_header_and_payload, 2, true)
+POST_ONE(post_list, wr->num_sge, false)
 
 int vg_post_send(struct ibv_qp *ibqp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
-	struct vg_qp *qp = vg_registry_peek(&vg_qps, ibqp);
 	void *caller = __builtin_return_address(0);
 
-	if (unlikely(!qp || !wr || wr->next || !vg_begin_plainly(&qp->sq, caller)))
+	if (unlikely(!wr || wr->next))
 		return post_any(ibqp, wr, bad_wr, caller);
-	if (unlikely(wr->num_sge != 1))
-		return post_one_list(qp, wr, bad_wr, caller);
-	return post_one(qp, wr, bad_wr, caller, 1);
+	if (likely(vg_is_write_or_send(wr->opcode))) {
+		if (likely(wr->num_sge == 1))
+			return post_write_or_send(ibqp, wr, bad_wr, caller);
+		if (wr->num_sge == 2)
+			return post_header_and_payload(ibqp, wr, bad_wr, caller);
+	} else if (wr->num_sge == 1) {
+		return post_other_opcode(ibqp, wr, bad_wr, caller);
+	}
+	return post_list(ibqp, wr, bad_wr, caller);
 }
 
 static int admit_bind(struct vg_queue *sq, const struct ibv_mw_bind *bind, void *site)

@@ -58,11 +58,12 @@ VG_INLINE void draft(struct vg_qp *qp, const struct ibv_qp_ex *ibqp, int opcode,
 	request->site = site;
 }
 
-/* Whether a builder needs no call but the vendor's. Takes NULL. */
-VG_INLINE bool is_plain(const struct vg_qp *qp, const void *caller)
+/* Whether a builder needs no call but the vendor's. Takes NULL. A foreign QP knows no site. */
+VG_INLINE bool is_plain(struct vg_qp *qp, const void *caller)
 {
-	return likely(qp) && likely(!qp->foreign) && likely(!qp->batch.pending) &&
-	       likely(!qp->batch.error) && likely(vg_is_plain_site(caller));
+	return likely(qp) && likely(!qp->batch.pending) && likely(!qp->batch.error) &&
+	       (likely(qp->sq.plain_site == caller) ||
+		(!qp->foreign && vg_queue_knows_site(&qp->sq, caller)));
 }
 
 /* Gives the QP if the vendor is to be called, and otherwise NULL. */
@@ -82,19 +83,32 @@ static struct vg_qp *begin(struct ibv_qp_ex *ibqp, int opcode, uint32_t rkey, ui
 	return qp;
 }
 
-/* A builder differs from the next only in its opcode and in the arguments that it passes on. */
-#define BUILDER(table, name, opcode, rkey, remote_addr, parameters, arguments)      \
-	static void name parameters                                                 \
-	{                                                                           \
-		struct vg_qp *qp = vg_registry_peek(&vg_qps, ibqp);                 \
-		void *caller = __builtin_return_address(0);                         \
-                                                                                    \
-		if (is_plain(qp, caller)) {                                         \
-			draft(qp, ibqp, opcode, rkey, remote_addr, caller);         \
-			qp->table.name arguments;                                   \
-		} else if ((qp = begin(ibqp, opcode, rkey, remote_addr, caller))) { \
-			qp->table.name arguments;                                   \
-		}                                                                   \
+#define LIST(...) __VA_ARGS__
+
+/*
+ * A builder differs from the next only in its opcode and in the arguments that it passes on. What
+ * needs a call is apart, so that the rest has no registers to save.
+ */
+#define BUILDER(table, name, opcode, rkey, remote_addr, parameters, arguments)          \
+	static __attribute__((noinline)) void name##_any(LIST parameters, void *caller) \
+	{                                                                               \
+		struct vg_qp *qp = begin(ibqp, opcode, rkey, remote_addr, caller);      \
+                                                                                        \
+		if (qp)                                                                 \
+			qp->table.name arguments;                                       \
+	}                                                                               \
+                                                                                        \
+	static void name parameters                                                     \
+	{                                                                               \
+		struct vg_qp *qp = vg_registry_peek(&vg_qps, ibqp);                     \
+		void *caller = __builtin_return_address(0);                             \
+                                                                                        \
+		if (is_plain(qp, caller)) {                                             \
+			draft(qp, ibqp, opcode, rkey, remote_addr, caller);             \
+			qp->table.name arguments;                                       \
+		} else {                                                                \
+			name##_any(LIST arguments, caller);                             \
+		}                                                                       \
 	}
 
 /* clang-format off */
@@ -142,19 +156,43 @@ static __attribute__((noinline)) void set_any_sge(struct ibv_qp_ex *ibqp, uint32
 		qp->vendor.wr_set_sge(ibqp, lkey, addr, length);
 }
 
+VG_INLINE void set_sge(struct vg_qp *qp, struct ibv_qp_ex *ibqp, const struct ibv_sge *sge,
+		       bool is_write_or_send)
+{
+	const struct vg_check check = { &qp->sq,
+					qp->batch.pending,
+					sge,
+					1,
+					true,
+					.plain = true,
+					.is_write_or_send = is_write_or_send };
+
+	if (likely(vg_admit_at_sight(&check))) {
+		qp->batch.pending = NULL;
+		qp->vendor.wr_set_sge(ibqp, sge->lkey, sge->addr, sge->length);
+	} else {
+		set_any_sge(ibqp, sge->lkey, sge->addr, sge->length);
+	}
+}
+
+/* Apart, so that a WRITE or a SEND saves no registers for it. */
+static __attribute__((noinline)) void set_sge_of_other_opcode(struct ibv_qp_ex *ibqp, uint32_t lkey,
+							      uint64_t addr, uint32_t length,
+							      struct vg_qp *qp)
+{
+	set_sge(qp, ibqp, &(struct ibv_sge){ addr, length, lkey }, false);
+}
+
 static void wr_set_sge(struct ibv_qp_ex *ibqp, uint32_t lkey, uint64_t addr, uint32_t length)
 {
 	struct vg_qp *qp = vg_registry_peek(&vg_qps, ibqp);
-	const struct ibv_sge sge = { addr, length, lkey };
 
-	if (unlikely(!qp || !qp->batch.pending || vg_peek(&qp->sq.cautions) ||
-		     !vg_admit_at_sight(&(struct vg_check){ &qp->sq, qp->batch.pending, &sge, 1,
-							    true, .plain = true }))) {
+	if (unlikely(!qp) || unlikely(vg_peek(&qp->sq.cautions)) || unlikely(!qp->batch.pending))
 		set_any_sge(ibqp, lkey, addr, length);
-		return;
-	}
-	qp->batch.pending = NULL;
-	qp->vendor.wr_set_sge(ibqp, lkey, addr, length);
+	else if (unlikely(!vg_is_write_or_send(qp->batch.pending->opcode)))
+		set_sge_of_other_opcode(ibqp, lkey, addr, length, qp);
+	else
+		set_sge(qp, ibqp, &(struct ibv_sge){ addr, length, lkey }, true);
 }
 
 static void wr_set_sge_list(struct ibv_qp_ex *ibqp, size_t num_sge, const struct ibv_sge *sg_list)
@@ -283,21 +321,33 @@ static VG_COLD int drop_batch(struct vg_qp *qp, int error)
 	return error;
 }
 
-static int wr_complete(struct ibv_qp_ex *ibqp)
+VG_INLINE int post_batch(struct vg_qp *qp, struct ibv_qp_ex *ibqp)
 {
-	struct vg_qp *qp = qp_of(ibqp);
-	int ret;
+	int ret = qp->vendor.wr_complete(ibqp);
 
-	if (unlikely(qp->batch.pending || qp->batch.error) &&
-	    !admit_list(qp, NULL, 0, "ibv_wr_complete")) {
-		qp->vendor.wr_abort(ibqp);
-		return drop_batch(qp, qp->batch.error);
-	}
-	ret = qp->vendor.wr_complete(ibqp);
 	if (unlikely(ret))
 		return drop_batch(qp, ret);
 	end_batch(qp);
 	return 0;
+}
+
+static __attribute__((noinline)) int complete_any(struct ibv_qp_ex *ibqp)
+{
+	struct vg_qp *qp = qp_of(ibqp);
+
+	if (admit_list(qp, NULL, 0, "ibv_wr_complete"))
+		return post_batch(qp, ibqp);
+	qp->vendor.wr_abort(ibqp);
+	return drop_batch(qp, qp->batch.error);
+}
+
+static int wr_complete(struct ibv_qp_ex *ibqp)
+{
+	struct vg_qp *qp = vg_registry_peek(&vg_qps, ibqp);
+
+	if (unlikely(!qp) || unlikely(qp->batch.pending) || unlikely(qp->batch.error))
+		return complete_any(ibqp);
+	return post_batch(qp, ibqp);
 }
 
 static void wr_abort(struct ibv_qp_ex *ibqp)
