@@ -71,7 +71,7 @@ _verbguard_run() {
 	fi
 	case $prev in
 	--device)
-		_verbguard_offer 'auto host shim shim:mlx5 shim:mlx5-ib'
+		_verbguard_offer 'auto host shim shim:mlx5 shim:mlx5-ib shim:efa'
 		__ltrim_colon_completions "$cur"
 		;;
 	--on-error) _verbguard_offer 'report refuse abort' ;;

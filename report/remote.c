@@ -49,6 +49,7 @@ static const char *right_needed(const struct vg_remote_fault *fault)
 static void print_request(struct vg_finding *finding, const struct vg_remote_fault *fault)
 {
 	uint64_t header = fault->qp_type == IBV_QPT_UD ? VG_UD_HEADER : 0;
+	bool unreliable = fault->qp_type == IBV_QPT_UC || fault->qp_type == IBV_QPT_UD;
 
 	vg_finding_print(finding, "%s of %" PRIu64 " bytes", vg_opcode_name((int)fault->opcode),
 			 fault->length - header);
@@ -56,7 +57,7 @@ static void print_request(struct vg_finding *finding, const struct vg_remote_fau
 		vg_finding_print(finding, " at 0x%" PRIx64 ", rkey 0x%x,", fault->addr,
 				 fault->rkey);
 	vg_finding_print(finding, " to QP 0x%x of pid %d%s\n", fault->qp_num, fault->peer.pid,
-			 fault->qp_type == IBV_QPT_RC ? "" : " is lost, though its send succeeds");
+			 unreliable ? " is lost, though its send succeeds" : "");
 }
 
 void vg_finding_print_grant(struct vg_finding *finding, const struct vg_process *owner,

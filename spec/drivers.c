@@ -47,6 +47,7 @@ static const struct vg_driver drivers[] = {
 		.signal_all = true,
 		.means_max_sge_rd = true,
 		.ignores_mtu = true,
+		.sizes_mrs_in_entries = true,
 		.adoptable = true,
 		.has_srd = true,
 		.lacks_qp_types = ALL_BUT(QP(UD)),

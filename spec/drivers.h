@@ -38,6 +38,8 @@ struct vg_driver {
 	bool means_max_sge_rd;
 	/* A datagram may have max_msg_sz bytes, whatever the MTU. */
 	bool ignores_mtu;
+	/* Its max_mr_size is what its entries hold in host pages, so larger pages hold more. */
+	bool sizes_mrs_in_entries;
 	/* Its direct verbs make ordinary QPs and extended CQs, which can be asked what they are. */
 	bool adoptable;
 	/* Direct verbs can add requests of their own to an ibv_wr_start() batch on such a QP. */

@@ -21,7 +21,7 @@ loads_release() {
 
 run_tests() {
 	loads_release "$1" &&
-		ctest --test-dir "$1" -j 2 -R '^(provider|mlx5|plan|shim|vendors|verbs)-' -LE 'guest|slow' \
+		ctest --test-dir "$1" -j 2 -R '^(provider|efa|mlx5|plan|shim|vendors|verbs)-' -LE 'guest|slow' \
 			-E provider-instructions --output-on-failure --no-tests=error
 }
 

@@ -15,7 +15,7 @@ static void print_help(const struct run *run)
 {
 	puts(run->usage);
 	puts("  --device auto|host|shim         auto takes the shim if the host has no device\n"
-	     "  --device shim:mlx5|shim:mlx5-ib the real provider, over a model of the NIC\n"
+	     "  --device shim:NIC               the real provider, over a model of mlx5, mlx5-ib or efa\n"
 	     "  --on-error report|refuse|abort  pass a faulty call on (default), fail it, or abort\n"
 	     "  --error-exitcode N              exit with N instead of 0 after an error finding\n"
 	     "  --fail-on LIST                  fail on these severities, rule ids or 'unchecked'\n"
@@ -57,7 +57,7 @@ static int parse_setting(struct run *run, const char *key, const char *value)
 static int parse_device(struct run *run, const char *value)
 {
 	static const char *const names[] = { "auto", "host", "shim" };
-	static const char *const models[] = { "shim:mlx5", "shim:mlx5-ib" };
+	static const char *const models[] = { "shim:mlx5", "shim:mlx5-ib", "shim:efa" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		if (!strcasecmp(value, names[i])) {
@@ -71,8 +71,9 @@ static int parse_device(struct run *run, const char *value)
 			return parse_setting(run, "device", models[i]);
 		}
 	}
-	return usage_error("--device takes auto, host, shim, shim:mlx5 or shim:mlx5-ib, not '%s'",
-			   value);
+	return usage_error(
+		"--device takes auto, host, shim, shim:mlx5, shim:mlx5-ib or shim:efa, not '%s'",
+		value);
 }
 
 static int parse_exitcode(struct run *run, const char *value)

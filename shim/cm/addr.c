@@ -40,7 +40,9 @@ static int rail_of(const struct sockaddr_in6 *addr)
 
 const struct device *cm_device_with(const struct sockaddr_in6 *addr)
 {
-	return device_at(rail_of(addr));
+	const struct device *device = device_at(rail_of(addr));
+
+	return device && !device_is_efa(device) ? device : NULL;
 }
 
 static bool is_usable(const struct sockaddr_in6 *addr)

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "shim/devices/efa/efa.h"
 #include "shim/devices/mlx5/mlx5.h"
 #include "shim/devices/rxe/entries.h"
 #include "shim/devices/rxe/rxe.h"
@@ -23,6 +24,15 @@ static const struct sysfs_entry mlx5_files[] = {
 	{},
 };
 
+/* libfabric gives up on a device that has no driver. */
+static const struct sysfs_entry efa_files[] = {
+	{ "device/modalias", "pci:v00001D0Fd0000EFA1sv00001D0Fsd0000EFA1bc02sc00i00" },
+	{ "device/vendor", "0x1d0f" },
+	{ "device/device", "0xefa1" },
+	{ "device/driver", NULL },
+	{},
+};
+
 static const struct port_model roce_port = {
 	LINK_ROCE, IBV_MTU_4096, WIDTH_4X, SPEED_EDR, "100 Gb/sec (4X EDR)",
 };
@@ -31,11 +41,16 @@ static const struct port_model infiniband_port = {
 	LINK_INFINIBAND, IBV_MTU_4096, WIDTH_4X, SPEED_EDR, "100 Gb/sec (4X EDR)",
 };
 
+static const struct port_model efa_port = {
+	LINK_EFA, IBV_MTU_4096, WIDTH_4X, SPEED_EDR, "100 Gb/sec (4X EDR)",
+};
+
 /* The first is the default. Processes know a row by its place, so a new one goes last. */
 static const struct model models[] = {
 	{ "shim", "rxe_shim", &rxe_driver, &rxe_limits, &roce_port },
 	{ "shim:mlx5", "mlx5_shim", &mlx5_driver, &mlx5_limits, &roce_port, mlx5_files },
 	{ "shim:mlx5-ib", "mlx5_shim", &mlx5_driver, &mlx5_limits, &infiniband_port, mlx5_files },
+	{ "shim:efa", "efa_shim", &efa_driver, &efa_limits, &efa_port, efa_files },
 };
 
 _Static_assert(ARRAY_SIZE(models) <= FABRIC_MODELS, "the fabric has no room for a model");
@@ -88,6 +103,7 @@ void devices_init(void)
 {
 	ring_kinds[RING_RXE] = &rxe_ring_ops;
 	ring_kinds[RING_MLX5] = &mlx5_ring_ops;
+	ring_kinds[RING_EFA] = &efa_ring_ops;
 }
 
 void devices_plug_in(void)

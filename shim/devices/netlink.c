@@ -8,6 +8,7 @@
 #include "shim/fabric/layout.h"
 
 #define NODE_CA 1
+#define NODE_UNSPECIFIED 7
 #define LINK_LOCAL_PREFIX 0xfe80000000000000
 #define LOOPBACK_INDEX 1
 #define LONGEST_MESSAGE 192
@@ -60,8 +61,9 @@ static void describe_device(struct answer *answer, const struct device *device)
 	PUT(answer, CAP_FLAGS, uint64_t, device->limits->capabilities);
 	PUT(answer, NODE_GUID, uint64_t, device->guid);
 	PUT(answer, SYS_IMAGE_GUID, uint64_t, device->guid);
-	PUT(answer, DEV_NODE_TYPE, uint8_t, NODE_CA);
-	PUT_TEXT(answer, DEV_PROTOCOL, link == LINK_ROCE ? "roce" : "ib");
+	PUT(answer, DEV_NODE_TYPE, uint8_t, link == LINK_EFA ? NODE_UNSPECIFIED : NODE_CA);
+	if (link != LINK_EFA)
+		PUT_TEXT(answer, DEV_PROTOCOL, link == LINK_ROCE ? "roce" : "ib");
 }
 
 static void describe_port(struct answer *answer, const struct device *device)
@@ -76,7 +78,7 @@ static void describe_port(struct answer *answer, const struct device *device)
 		PUT(answer, LID, uint32_t, port.lid);
 		PUT(answer, SM_LID, uint32_t, port.sm_lid);
 		PUT(answer, LMC, uint8_t, port.lmc);
-	} else {
+	} else if (device->port->link == LINK_ROCE) {
 		PUT(answer, NDEV_INDEX, uint32_t, LOOPBACK_INDEX);
 		PUT_TEXT(answer, NDEV_NAME, "lo");
 	}

@@ -117,11 +117,9 @@ static void walk_node(struct tree *tree, const struct device *device)
 		{ "fw_ver", "0.0.0" },
 		{ "node_desc", "verbguard shim" },
 		{ "node_guid", guid_text },
-		{ "node_type", "1: CA" },
+		{ "node_type", device_is_efa(device) ? "7: unspecified" : "1: CA" },
 		{ "sys_image_guid", guid_text },
 		{ "device", NULL },
-		{ "device/net", NULL },
-		{ "device/net/lo", NULL },
 		{ "ports", NULL },
 	};
 
@@ -129,11 +127,21 @@ static void walk_node(struct tree *tree, const struct device *device)
 	walk(tree, DEVICES, device->name, entries, ARRAY_SIZE(entries));
 }
 
+/* Programs look here for an address to give to rdma_cm. */
+static void walk_netdev(struct tree *tree, const struct device *device)
+{
+	static const struct sysfs_entry entries[] = { { "device/net" }, { "device/net/lo" } };
+
+	if (!device_is_efa(device))
+		walk(tree, DEVICES, device->name, entries, ARRAY_SIZE(entries));
+}
+
 static void walk_port(struct tree *tree, const struct device *device)
 {
 	static const char *const link_layers[] = {
 		[LINK_ROCE] = "Ethernet",
 		[LINK_INFINIBAND] = "InfiniBand",
+		[LINK_EFA] = "Unknown",
 	};
 	struct ib_uverbs_query_port_resp port = device_port(device);
 	char lid[8], sm_lid[8], cap_mask[12];
@@ -202,7 +210,7 @@ static void walk_model_files(struct tree *tree, const struct device *device)
 static void walk_devices(struct tree *tree)
 {
 	static void (*const parts[])(struct tree *, const struct device *) = {
-		walk_verbs, walk_node, walk_port, walk_gids, walk_model_files,
+		walk_verbs, walk_node, walk_netdev, walk_port, walk_gids, walk_model_files,
 	};
 
 	for (unsigned int rail = 0; rail < tree->count; rail++) {

@@ -9,10 +9,12 @@
 
 static struct shared_qp *own_qp(uint32_t qp_num)
 {
-	bool own = self.node && qpn_node(qp_num) == self.id &&
-		   node_has(&self, TABLE_QP, qpn_index(qp_num));
+	struct shared_qp *qp;
 
-	return own ? &self.node->qps[qpn_index(qp_num)] : NULL;
+	if (!self.node || !node_has(&self, TABLE_QP, qpn_index(qp_num)))
+		return NULL;
+	qp = &self.node->qps[qpn_index(qp_num)];
+	return qpn_node(qp_num) == self.id || qp->qpn == qp_num ? qp : NULL;
 }
 
 void cause_named(struct shared_qp *qp, enum vg_rule_id rule)
@@ -69,8 +71,11 @@ uint32_t sends_queued(const struct qp *qp)
 /* The program goes on posting meanwhile, so the length of the queue would say nothing. */
 struct vg_posted send_counted(const struct qp *qp, uint32_t place)
 {
+	const struct ring_ops *ops = ring_ops(&qp->sq);
+
 	return vg_posted_number(qp->shared->story.sends,
-				qp->credit.ended + qp->credit.dropped + place);
+				ops->send_number ? ops->send_number(qp, place) :
+						   qp->credit.ended + qp->credit.dropped + place);
 }
 
 static struct vg_posted send_posted(const struct qp *qp, const struct ticket *ticket)

@@ -107,6 +107,12 @@ void send_complete(struct qp *qp, const struct ticket *ticket, enum ibv_wc_statu
 		report_send(qp, ticket, status, length, delay);
 }
 
+static bool is_local(enum ibv_wc_status status)
+{
+	return status == IBV_WC_LOC_LEN_ERR || status == IBV_WC_LOC_QP_OP_ERR ||
+	       status == IBV_WC_LOC_PROT_ERR;
+}
+
 /* The state changes before the completion shows, and flushed requests come after it. */
 void send_fail(struct qp *qp, enum ibv_wc_status status)
 {
@@ -118,7 +124,7 @@ void send_fail(struct qp *qp, enum ibv_wc_status status)
 	gate_lock(&self, shared->qpn);
 	if (shared->type == IBV_QPT_RC)
 		qp_set_error(&self, shared);
-	else if (shared->state != IBV_QPS_ERR)
+	else if (shared->state != IBV_QPS_ERR && (shared->type != QPT_SRD || is_local(status)))
 		shared->state = IBV_QPS_SQE;
 	send_complete(qp, &first.ticket, status, 0);
 	if (shared->state == IBV_QPS_ERR)

@@ -24,7 +24,8 @@ struct ib_uverbs_wc receive_completion(const struct shared_qp *qp, uint64_t wr_i
 
 void send_complete(struct qp *qp, const struct ticket *ticket, enum ibv_wc_status status,
 		   uint32_t length);
-/* It also breaks the QP, unless the queue is empty. No gate may be held. */
+/* It also breaks the QP, unless the queue is empty or an SRD peer caused it. No gate may be held.
+ */
 VG_COLD void send_fail(struct qp *qp, enum ibv_wc_status status);
 
 /* Under --strict, writes the completions that were due by `time`. It needs the lane too. */

@@ -2,7 +2,6 @@
 #include "shim/engine/cq.h"
 
 #include "report/live.h"
-#include "shim/engine/doorbell.h"
 #include "shim/engine/object.h"
 #include "shim/engine/rings.h"
 #include "shim/fabric/peer.h"
@@ -33,8 +32,31 @@ void cq_resized(struct cq *cq)
 
 void cq_stop(struct cq *cq)
 {
+	doorbell_cancel(&cq->doorbell);
 	wakeup_stop(cq);
 	vg_live_free(cq->gauge);
+}
+
+/* No provider writes such a value. The word gets it back each time, so that no arming hides. */
+#define NOT_RUNG UINT32_MAX
+
+static void doorbell_rung(struct doorbell *doorbell)
+{
+	struct cq *cq = container_of(doorbell, struct cq, doorbell);
+
+	doorbell->seen = NOT_RUNG;
+	cq->rung(cq, atomic_exchange(doorbell->word, NOT_RUNG));
+}
+
+void cq_watch_doorbell(struct cq *cq, _Atomic(uint32_t) *word,
+		       void (*rung)(struct cq *cq, uint32_t value))
+{
+	if (!cq->channel)
+		return;
+	*word = NOT_RUNG;
+	cq->rung = rung;
+	cq->doorbell = (struct doorbell){ word, NOT_RUNG, doorbell_rung };
+	doorbell_watch(&cq->doorbell);
 }
 
 static void deliver_notifications(struct cq *cq)
@@ -71,9 +93,10 @@ static void note_notification(struct peer *peer, uint32_t index)
 static VG_COLD void finish_for_the_dead(struct peer *peer, uint32_t index)
 {
 	struct shared_cq *cq = &peer->node->cqs[index];
+	const struct ring_ops *ops = ring_ops(&cq->ring);
 
-	ring_ops(&cq->ring)->cq_recover(peer, cq);
-	if (cq->armed && ring_ops(&cq->ring)->cq_count(peer, cq)) {
+	ops->cq_recover(peer, cq);
+	if (cq->armed && (!ops->cq_count || ops->cq_count(peer, cq))) {
 		note_notification(peer, index);
 		peer_wake(peer);
 	}
@@ -155,7 +178,9 @@ void cq_arm_since(struct cq *cq, enum cq_armed armed, uint32_t polled, uint32_t 
 
 uint32_t cq_polled(const struct peer *peer, const struct shared_cq *cq)
 {
-	return cq->added - ring_ops(&cq->ring)->cq_count(peer, cq);
+	const struct ring_ops *ops = ring_ops(&cq->ring);
+
+	return cq->added - (ops->cq_count ? ops->cq_count(peer, cq) : 0);
 }
 
 /* Returns true if it calls for an event. */
@@ -166,7 +191,7 @@ static bool add(struct peer *peer, uint32_t index, const struct completion *comp
 	const struct ib_uverbs_wc *wc = &completion->wc;
 	uint32_t armed;
 
-	if (unlikely(ops->cq_count(peer, cq) >= cq->ring.depth)) {
+	if (ops->cq_count && unlikely(ops->cq_count(peer, cq) >= cq->ring.depth)) {
 		report_overrun(peer, index);
 		ops->cq_push(peer, cq, NULL, completion->rq);
 		return false;

@@ -7,6 +7,7 @@
 
 #include "shim/base/events.h"
 #include "shim/engine/context.h"
+#include "shim/engine/doorbell.h"
 #include "shim/engine/wakeup.h"
 #include "shim/fabric/layout.h"
 #include "shim/fabric/node.h"
@@ -16,7 +17,8 @@ struct cq {
 	struct event_queue *channel;
 	uint32_t reported;
 	struct vg_live_cq_gauge *gauge;
-	void *driver_data;
+	struct doorbell doorbell;
+	void (*rung)(struct cq *cq, uint32_t value);
 	struct wakeup_watch wakeup;
 };
 
@@ -29,6 +31,9 @@ static inline struct shared_cq *shared_cq(const struct cq *cq)
 void cq_start(struct cq *cq);
 void cq_resized(struct cq *cq);
 void cq_stop(struct cq *cq);
+/* For a new CQ that is armed by a store to `word`. It lasts until cq_stop(). */
+void cq_watch_doorbell(struct cq *cq, _Atomic(uint32_t) *word,
+		       void (*rung)(struct cq *cq, uint32_t value));
 
 struct completion {
 	struct ib_uverbs_wc wc;
@@ -47,7 +52,7 @@ bool cq_enter(struct peer *peer, uint32_t index);
 bool cq_is_stuck(struct peer *peer, uint32_t index);
 /* Returns how many completions the CQ has been given, with this one. */
 uint32_t cq_complete(struct peer *peer, uint32_t index, const struct completion *completion);
-/* How many of them the program has polled. The caller holds the lock. */
+/* How many of them the program has polled, or may have. The caller holds the lock. */
 uint32_t cq_polled(const struct peer *peer, const struct shared_cq *cq);
 void cq_arm(struct cq *cq, enum cq_armed armed);
 /*

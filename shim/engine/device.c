@@ -49,9 +49,13 @@ struct ib_uverbs_query_port_resp device_port(const struct device *device)
 		port.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS;
 		port.link_layer = IBV_LINK_LAYER_ETHERNET;
 		port.flags = IBV_QPF_GRH_REQUIRED;
-	} else {
+	} else if (model->link == LINK_INFINIBAND) {
 		port.port_cap_flags = IBV_PORT_CM_SUP;
 		port.link_layer = IBV_LINK_LAYER_INFINIBAND;
+	} else {
+		port.max_msg_sz = device->limits->max_datagram;
+		port.gid_tbl_len = 1;
+		port.lmc = 1;
 	}
 	return port;
 }
@@ -65,7 +69,7 @@ static struct in6_addr dgid_of(const struct ib_uverbs_qp_dest *dest)
 }
 
 /*
- * Only RoCE looks its destination up. That keeps a QP number that came from another host from
+ * RoCE and EFA look their destination up. That keeps a QP number that came from another host from
  * reaching the local QP that has the same one.
  */
 int device_check_address(const struct device *device, const struct ib_uverbs_qp_dest *dest)
@@ -75,6 +79,10 @@ int device_check_address(const struct device *device, const struct ib_uverbs_qp_
 
 	if (dest->port_num != SHIM_PORT)
 		return EINVAL;
+	if (device_is_efa(device))
+		return dest->is_global && !dest->sgid_index && device_route(device, dest) >= 0 ?
+			       0 :
+			       EINVAL;
 	if (!dest->is_global)
 		return roce ? EINVAL : 0;
 	if (dest->sgid_index >= FABRIC_GIDS)
@@ -97,6 +105,8 @@ int device_route(const struct device *device, const struct ib_uverbs_qp_dest *de
 		return rail;
 	if (gid_index(&gid) != GID_LINK_LOCAL)
 		rail = -1;
+	if (device_is_efa(device))
+		return rail;
 	/* The LID leads to a port, which drops a packet whose header has another's GID. */
 	if (dest->dlid < FIRST_LID || dest->dlid >= FIRST_LID + fabric->rails ||
 	    (dest->is_global && rail != dest->dlid - FIRST_LID))

@@ -28,6 +28,13 @@ struct device_limits {
 	uint32_t max_message;
 	uint32_t max_datagram;
 	uint64_t page_sizes;
+	/* These two may be 0, for the shim's own: MRs' translation entries, and keys' indexes. */
+	uint64_t entries;
+	uint32_t key_table_size;
+	/* What gets EOPNOTSUPP: access flags of an MR, and attributes of a QP. */
+	uint32_t lacks_access;
+	uint32_t cannot_modify;
+	uint32_t cannot_query;
 	/* enum ibv_device_cap_flags */
 	uint32_t capabilities;
 };
@@ -38,6 +45,8 @@ enum link_kind {
 	LINK_ROCE,
 	/* By LID. rdma_cm takes the rail's IP addresses for those of IPoIB. */
 	LINK_INFINIBAND,
+	/* By the port's one GID. It has UD and SRD, short QP numbers, and no rdma_cm. */
+	LINK_EFA,
 };
 
 struct port_model {
@@ -62,6 +71,11 @@ struct device {
 	/* For the commands. The engine goes by the kind of each ring instead. */
 	const struct driver *driver;
 };
+
+static inline bool device_is_efa(const struct device *device)
+{
+	return device->port->link == LINK_EFA;
+}
 
 /* 0 unless the link is InfiniBand. */
 uint16_t device_lid(const struct device *device, uint32_t rail);

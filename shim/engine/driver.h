@@ -64,7 +64,7 @@ struct driver {
 	void (*create_ah)(const struct ah *ah, const struct udata *udata);
 
 	int (*create_cq)(struct cq *cq, uint32_t depth, const struct udata *udata);
-	/* Either resize may be NULL. */
+	/* Either resize may be NULL, and so may destroy_cq(). */
 	int (*resize_cq)(struct cq *cq, uint32_t depth, const struct udata *udata);
 	void (*destroy_cq)(struct cq *cq);
 
@@ -73,6 +73,7 @@ struct driver {
 			 struct shared_recv_queue *rq, const struct udata *udata);
 	void (*destroy_qp)(struct qp *qp);
 
+	/* NULL if it has no SRQs. */
 	int (*create_srq)(struct srq *srq, uint32_t depth, const struct udata *udata);
 	int (*resize_srq)(struct srq *srq, uint32_t depth, const struct udata *udata);
 	void (*destroy_srq)(struct srq *srq);

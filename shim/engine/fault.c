@@ -220,7 +220,7 @@ static enum vg_rule_id report(const struct qp *qp, const struct ticket *ticket,
 
 void fault_explain(struct qp *qp, struct responder *responder, uint32_t length)
 {
-	bool reliable = qp->shared->type == IBV_QPT_RC;
+	bool reliable = is_reliable(qp->shared->type);
 	enum vg_rule_id rule = VG_QP_MISMATCH;
 	struct evidence evidence = {};
 	struct ticket ticket = examine(qp, responder, length, &evidence);
@@ -234,6 +234,6 @@ void fault_explain(struct qp *qp, struct responder *responder, uint32_t length)
 		return;
 	if (reliable)
 		cause_named(qp->shared, rule);
-	if (reliable || responder->refusal == REFUSED_RECEIVE)
+	if (qp->shared->type == IBV_QPT_RC || responder->refusal == REFUSED_RECEIVE)
 		cause_named(responder->qp, rule);
 }

@@ -146,6 +146,29 @@ static void give_time(struct qp *qp, const struct request *request, struct vg_po
 		      slot->due - start + (place ? 0 : slot->completion_delay) + clock_now() - now);
 }
 
+/* Their times stay with the places. */
+void late_swap(struct qp *qp, uint32_t place, uint32_t other)
+{
+	struct race_watch held = slot_at(qp, place)->race;
+
+	slot_at(qp, place)->race = slot_at(qp, other)->race;
+	slot_at(qp, other)->race = held;
+}
+
+/* On SRD, a request that is late goes ahead of the one before it, unless that has just been passed.
+ */
+static void reorder(struct qp *qp)
+{
+	uint32_t last = slots_in_use(qp) - 1;
+
+	if (qp->shared->type != QPT_SRD || last < (qp->wait.reason ? 2 : 1) ||
+	    !slot_at(qp, last)->due || slot_at(qp, last - 1)->overtaken)
+		return;
+	ring_ops(&qp->sq)->send_swap(qp, last - 1, last);
+	late_swap(qp, last - 1, last);
+	slot_at(qp, last)->overtaken = true;
+}
+
 void late_posted(struct qp *qp)
 {
 	struct request request;
@@ -162,6 +185,7 @@ void late_posted(struct qp *qp)
 		else
 			posted.site = site = site ?: vg_site_here();
 		give_time(qp, &request, posted, clock_now());
+		reorder(qp);
 	}
 }
 
@@ -244,7 +268,7 @@ uint32_t late_ready(struct qp *qp, const struct request *first, uint32_t most)
 	if (head->due && !poster_had_its_turn(qp->late, head->due, now))
 		return 0;
 	if (head->due && first->ticket.opcode == IBV_WR_RDMA_READ &&
-	    !let_others_pass(qp, most, now))
+	    qp->shared->type == IBV_QPT_RC && !let_others_pass(qp, most, now))
 		return 0;
 	most = min_u64(min_u64(most, slots_in_use(qp)), PASSING_REACH);
 	for (count = 0; count < most; count++) {
@@ -258,6 +282,16 @@ uint32_t late_ready(struct qp *qp, const struct request *first, uint32_t most)
 			return count + 1;
 	}
 	return count;
+}
+
+bool late_is_due(struct qp *qp, uint32_t place)
+{
+	return place < slots_in_use(qp) && is_due(qp->late, slot_at(qp, place)->due, clock_now());
+}
+
+void late_check_first(struct qp *qp, const struct request *first)
+{
+	race_check(qp, first, &slot_at(qp, 0)->race);
 }
 
 bool late_has_passed(const struct qp *qp, uint32_t *length)

@@ -28,6 +28,8 @@ struct late_slot {
 	/* It has passed a READ, and has only to complete, with this length. */
 	bool passed;
 	uint32_t length;
+	/* On SRD, it has changed places with the one that was posted after it. */
+	bool overtaken;
 	struct race_watch race;
 };
 
@@ -74,6 +76,11 @@ void late_returning(struct qp *qp);
 bool late_has_passed(const struct qp *qp, uint32_t *length);
 /* If not, how many requests from there may be tried now. */
 uint32_t late_ready(struct qp *qp, const struct request *first, uint32_t most);
+/* For carrying out a request that is not the first: whether its time has come, */
+bool late_is_due(struct qp *qp, uint32_t place);
+/* that it has changed places with another, and that it is about to be tried. */
+void late_swap(struct qp *qp, uint32_t place, uint32_t other);
+void late_check_first(struct qp *qp, const struct request *first);
 /* For the first request, before it counts as ended. Returns the delay of its completion. */
 uint32_t late_ended(struct qp *qp);
 

@@ -177,6 +177,8 @@ static void explain_length(const struct failure *failure)
 	const struct device_limits *limits = failure->qp->device->limits;
 	const struct request *request = &failure->request;
 	uint64_t length = request->inline_data ? request->inline_length : 0;
+	bool one_packet = !is_connected(failure->qp->shared->type) &&
+			  !vg_opcode(request->ticket.opcode)->remote_access;
 
 	for (uint32_t i = 0; i < request->list.count; i++)
 		length += request->list.sge[i].length;
@@ -185,9 +187,7 @@ static void explain_length(const struct failure *failure)
 		    length, VG_ATOMIC_SIZE);
 	else
 		say(failure, VG_MSG_SIZE, VG_ERROR, "it has %" PRIu64 " bytes, and the limit is %u",
-		    length,
-		    failure->qp->shared->type == IBV_QPT_UD ? limits->max_datagram :
-							      limits->max_message);
+		    length, one_packet ? limits->max_datagram : limits->max_message);
 }
 
 static void explain_shape(const struct failure *failure, bool layer_saw)
@@ -204,7 +204,7 @@ static void explain_shape(const struct failure *failure, bool layer_saw)
 		cause_named(qp->shared, VG_CALL_REFUSED);
 	} else if (!operation) {
 		say(failure, VG_CALL_REFUSED, VG_ERROR, "%s QPs of this device lack opcode %u",
-		    vg_qp_type_name(qp->shared->type), request->ticket.opcode);
+		    type_name(qp->shared->type), request->ticket.opcode);
 	} else if (request->inline_data &&
 		   (fetches || request->inline_length > qp->attr.max_inline_data)) {
 		if (!layer_saw)
@@ -218,7 +218,7 @@ static void explain_shape(const struct failure *failure, bool layer_saw)
 	} else if (request->datagram.has_route) {
 		say(failure, VG_CALL_REFUSED, VG_ERROR,
 		    "its address has a source GID that the port lacks, or leads nowhere");
-	} else if (object_at(OBJECT_AH, request->datagram.ah)) {
+	} else if (request->datagram.of_other_pd || object_at(OBJECT_AH, request->datagram.ah)) {
 		say(failure, VG_CALL_REFUSED, VG_ERROR,
 		    "its address handle is of another PD than the QP");
 	} else if (!layer_saw) {
@@ -268,7 +268,8 @@ static __attribute__((noinline)) void explain(struct qp *qp, enum ibv_wc_status 
 
 void local_fail(struct qp *qp, enum ibv_wc_status status)
 {
-	if (!qp->shared->story.cause)
+	/* An SRD QP outlives most failures, so each has a cause of its own. */
+	if (!qp->shared->story.cause || qp->shared->type == QPT_SRD)
 		explain(qp, status);
 	send_fail(qp, status);
 }

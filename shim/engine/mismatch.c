@@ -31,6 +31,7 @@ enum mismatch {
 	MISMATCH_QKEY,
 	MISMATCH_MTU,
 	MISMATCH_DEPTH,
+	MISMATCH_NO_AH,
 };
 
 struct ends {
@@ -76,12 +77,12 @@ static void copy_qp(struct peer *peer, uint32_t index, struct shared_qp *copy)
 
 static void look_at(struct ends *ends, struct peer *peer)
 {
-	uint32_t qpn = ends->to.qpn;
+	uint32_t qpn = ends->to.qpn, node = path_node(ends->qp->device, qpn);
 
 	ends->peer = peer;
 	if (!peer) {
-		if (qpn_node(qpn) < FABRIC_MAX_NODES)
-			ends->process.pid = fabric->slots[qpn_node(qpn)].pid;
+		if (node < FABRIC_MAX_NODES)
+			ends->process.pid = fabric->slots[node].pid;
 		return;
 	}
 	ends->process = process_of(peer);
@@ -109,7 +110,7 @@ static enum mismatch compare(const struct ends *ends)
 		return MISMATCH_ADDRESS;
 	if (own->type == IBV_QPT_RC && other->story.next_psn != ends->qp->attr.sq_psn)
 		return MISMATCH_PSN;
-	if (own->type == IBV_QPT_UD && other->qkey != ends->to.qkey)
+	if (!is_connected(own->type) && other->qkey != ends->to.qkey)
 		return MISMATCH_QKEY;
 	return MISMATCH_NONE;
 }
@@ -124,7 +125,7 @@ static bool is_mistake(const struct ends *ends, enum mismatch mismatch)
 	if (mismatch == MISMATCH_PROCESS_GONE || mismatch == MISMATCH_DESTROYED ||
 	    mismatch == MISMATCH_LEFT || (mismatch == MISMATCH_CROSSED && other->reused))
 		return false;
-	if (ends->qp->shared->type == IBV_QPT_UD)
+	if (!is_connected(ends->qp->shared->type))
 		return other->epoch == 1 && mismatch != MISMATCH_NOT_READY;
 	return other->epoch == ends->qp->dest_epoch;
 }
@@ -166,7 +167,7 @@ static bool print_suitor_in(struct vg_finding *finding, const struct ends *ends,
 /* A QP that is connected to this one is likely to be the one that was meant. */
 static void print_suitor(struct vg_finding *finding, const struct ends *ends)
 {
-	if (ends->qp->shared->type == IBV_QPT_UD ||
+	if (!is_connected(ends->qp->shared->type) ||
 	    (ends->peer && print_suitor_in(finding, ends, ends->peer)))
 		return;
 	for (uint32_t id = 1, searched = 0; id < FABRIC_MAX_NODES && searched < MOST_SEARCHED;
@@ -183,7 +184,7 @@ static void print_suitor(struct vg_finding *finding, const struct ends *ends)
 
 static void wrong_number(struct vg_finding *finding, const struct ends *ends)
 {
-	if (!ends->peer && fabric_is_elsewhere(qpn_node(ends->to.qpn))) {
+	if (!ends->peer && fabric_is_elsewhere(path_node(ends->qp->device, ends->to.qpn))) {
 		vg_finding_print(
 			finding,
 			"that QP belongs to a process in another state folder: another user's, "
@@ -230,8 +231,8 @@ static void wrong_type(struct vg_finding *finding, const struct ends *ends)
 {
 	const struct shared_qp *own = ends->qp->shared;
 
-	vg_finding_print(finding, "this QP is %s, and that one is %s\n", vg_qp_type_name(own->type),
-			 vg_qp_type_name(ends->other.type));
+	vg_finding_print(finding, "this QP is %s, and that one is %s\n", type_name(own->type),
+			 type_name(ends->other.type));
 	print_sites(finding, ends, own->story.rtr_at, "peer's made at",
 		    ends->other.story.created_at);
 	print_suitor(finding, ends);
@@ -289,7 +290,7 @@ static void wrong_address(struct vg_finding *finding, const struct ends *ends)
 	const struct device *device = ends->qp->device;
 	const struct shared_qp *own = ends->qp->shared;
 
-	if (own->type == IBV_QPT_UD) {
+	if (!is_connected(own->type)) {
 		print_path(finding, device, "its address handle", ends->to.path);
 		if (ends->to.path->to != NO_RAIL)
 			vg_finding_print(finding, "that leads to device %u, and the QP is on %u\n",
@@ -363,6 +364,21 @@ static void wrong_depth(struct vg_finding *finding, const struct ends *ends)
 		"initiator_depth.");
 }
 
+static void no_ah(struct vg_finding *finding, const struct ends *ends)
+{
+	char gid[INET6_ADDRSTRLEN];
+
+	vg_finding_print(finding,
+			 "that QP's PD has no address handle for this end's GID, %s\n"
+			 "EFA serves a READ or a WRITE only for a peer that it has one for\n",
+			 inet_ntop(AF_INET6, &ends->to.path->sgid, gid, sizeof(gid)));
+	vg_finding_site_in(finding, "peer's made at", &ends->process,
+			   to_pointer(ends->other.story.created_at));
+	vg_finding_remedy(finding,
+			  "Have the peer call ibv_create_ah() for this end before it gives "
+			  "out an rkey, and keep the handle while that is in use.");
+}
+
 static void (*const printers[])(struct vg_finding *finding, const struct ends *ends) = {
 	[MISMATCH_NO_PROCESS] = wrong_number, [MISMATCH_NO_QP] = wrong_number,
 	[MISMATCH_PROCESS_GONE] = peer_left,  [MISMATCH_DESTROYED] = peer_left,
@@ -370,7 +386,7 @@ static void (*const printers[])(struct vg_finding *finding, const struct ends *e
 	[MISMATCH_NOT_READY] = not_ready,     [MISMATCH_CROSSED] = crossed,
 	[MISMATCH_ADDRESS] = wrong_address,   [MISMATCH_PSN] = wrong_psn,
 	[MISMATCH_QKEY] = wrong_qkey,	      [MISMATCH_MTU] = wrong_mtu,
-	[MISMATCH_DEPTH] = wrong_depth,
+	[MISMATCH_DEPTH] = wrong_depth,	      [MISMATCH_NO_AH] = no_ah,
 };
 
 static void report(const struct ends *ends, enum mismatch mismatch, enum vg_severity severity)
@@ -449,27 +465,51 @@ void mismatch_unanswered(struct qp *qp, bool giving_up)
 		cause_named(qp->shared, VG_QP_MISMATCH);
 }
 
+void mismatch_cut_off(struct qp *qp)
+{
+	struct ends ends = { qp, { qp_awaited(qp) } };
+
+	look_at(&ends, path_peer(qp->device, ends.to.qpn));
+	explain_cut(&ends);
+}
+
+static const char *fate_of_refused(const struct qp *qp)
+{
+	return is_reliable(qp->shared->type) ? "fails" : "is lost, though its send succeeds";
+}
+
 /* An unreliable message to a peer that has left is no news: protocols over UD send many. */
 void mismatch_dropped(struct qp *qp, struct peer *peer, const struct destination *to)
 {
-	struct ends ends = { qp, *to, .fate = "is lost, though its send succeeds" };
+	struct ends ends = { qp, *to, .fate = fate_of_refused(qp) };
+	bool reliable = is_reliable(qp->shared->type);
 	enum mismatch mismatch;
 
 	if (path_is_cut(to->path, peer))
 		return;
 	look_at(&ends, peer);
 	mismatch = compare(&ends);
-	if (!mismatch || printers[mismatch] == peer_left)
+	if (!mismatch || (printers[mismatch] == peer_left && !reliable))
 		return;
 	report(&ends, mismatch,
 	       mismatch != MISMATCH_NOT_READY && is_mistake(&ends, mismatch) ? VG_ERROR : VG_INFO);
+	if (reliable)
+		cause_named(qp->shared, VG_QP_MISMATCH);
+}
+
+void mismatch_no_ah(struct qp *qp, struct peer *peer, const struct destination *to, bool had_one)
+{
+	struct ends ends = { qp, *to, .fate = "fails" };
+
+	look_at(&ends, peer);
+	report(&ends, MISMATCH_NO_AH, had_one ? VG_INFO : VG_ERROR);
+	cause_named(qp->shared, VG_QP_MISMATCH);
 }
 
 void mismatch_refused(struct qp *qp, const struct responder *responder, uint32_t length)
 {
-	bool reliable = qp->shared->type == IBV_QPT_RC;
 	struct ends ends = { qp, qp_destination(qp), .length = length,
-			     .fate = reliable ? "fails" : "is lost, though its send succeeds" };
+			     .fate = fate_of_refused(qp) };
 
 	look_at(&ends, responder->peer);
 	report(&ends, responder->refusal == REFUSED_MTU ? MISMATCH_MTU : MISMATCH_DEPTH, VG_ERROR);

@@ -16,8 +16,15 @@
  */
 VG_COLD void mismatch_unanswered(struct qp *qp, bool giving_up);
 
-/* A UC or UD message has found no QP to take it. `peer` may be NULL. */
+/* An SRD request is given up, since a port on its way is down. */
+VG_COLD void mismatch_cut_off(struct qp *qp);
+
+/* A UC, UD or SRD message has found no QP to take it. `peer` may be NULL. */
 VG_COLD void mismatch_dropped(struct qp *qp, struct peer *peer, const struct destination *to);
+
+/* An SRD READ or WRITE has reached a QP whose PD has no address handle for the requester. */
+VG_COLD void mismatch_no_ah(struct qp *qp, struct peer *peer, const struct destination *to,
+			    bool had_one);
 
 /* The responder, which has been left, refused for the path MTU or the read depth. */
 VG_COLD void mismatch_refused(struct qp *qp, const struct responder *responder, uint32_t length);

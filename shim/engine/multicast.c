@@ -67,7 +67,7 @@ int multicast_attach(const struct qp *qp, const uint8_t gid[16], uint16_t lid)
 	struct shared_member *member;
 	uint64_t words[2];
 
-	if (qp->shared->type != IBV_QPT_UD || !gid_is_multicast(gid) ||
+	if (qp->shared->type != IBV_QPT_UD || link == LINK_EFA || !gid_is_multicast(gid) ||
 	    (link == LINK_INFINIBAND && (lid < FIRST_MULTICAST_LID || lid == PERMISSIVE_LID)))
 		return EINVAL;
 	if (find(qp, gid))

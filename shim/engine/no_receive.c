@@ -42,6 +42,8 @@ static void describe(const struct peer *peer, uint32_t qpn, char text[SHORTAGE_T
 
 static const struct peer *peer_of(const struct qp *qp)
 {
+	if (qp->shared->type == QPT_SRD)
+		return path_peer(qp->device, qp->awaited_qpn);
 	return peer_find(qpn_node(qp->attr.dest_qp_num), qp->dest_serial);
 }
 
@@ -50,9 +52,9 @@ void no_receive_reason(const struct qp *qp, char text[SHORTAGE_TEXT_MAX])
 	const struct peer *peer = peer_of(qp);
 
 	if (peer)
-		describe(peer, qp->attr.dest_qp_num, text);
+		describe(peer, qp_awaited(qp), text);
 	else
-		snprintf(text, SHORTAGE_TEXT_MAX, "QP %#x", qp->attr.dest_qp_num);
+		snprintf(text, SHORTAGE_TEXT_MAX, "QP %#x", qp_awaited(qp));
 }
 
 /* Its first line, and the peer's sites. `call` has to last until the finding ends. */
@@ -105,6 +107,9 @@ static void print_wait(struct vg_finding *finding, const struct qp *qp, uint8_t 
 				  "shorter min_rnr_timer: 12 is 0.64 ms.");
 	} else if (waited > DEAR / 2) {
 		vg_finding_print(finding, "it has waited %.0f ms\n", in_ms(waited));
+	} else if (qp->shared->type == QPT_SRD) {
+		vg_finding_print(finding, "such waits have cost this QP about %.0f ms so far\n",
+				 in_ms(bill->paid + cost_of(bill, waited)));
 	} else {
 		vg_finding_print(finding,
 				 "such waits have cost this QP %.0f ms so far, as a NIC counts: "
@@ -114,6 +119,17 @@ static void print_wait(struct vg_finding *finding, const struct qp *qp, uint8_t 
 	}
 	if (qp->attr.rnr_retry == RNR_RETRY_FOR_EVER)
 		vg_finding_print(finding, "with rnr_retry 7 it waits for ever if none is posted\n");
+}
+
+static void print_failure(struct vg_finding *finding, const struct qp *qp, uint8_t timer)
+{
+	if (qp->shared->type == QPT_SRD)
+		vg_finding_print(finding, "rnr_retry is %u", qp->attr.rnr_retry);
+	else
+		vg_finding_print(
+			finding, "rnr_retry %u and the peer's min_rnr_timer %u allow %g ms",
+			qp->attr.rnr_retry, timer, in_ms(qp->attr.rnr_retry * qp->rnr.period));
+	vg_finding_print(finding, ", so it fails with IBV_WC_RNR_RETRY_EXC_ERR\n");
 }
 
 void no_receive_waits(struct qp *qp, uint8_t timer, uint64_t period, bool giving_up)
@@ -133,13 +149,9 @@ void no_receive_waits(struct qp *qp, uint8_t timer, uint64_t period, bool giving
 		return;
 	bill->said_ever = true;
 	bill->said_now = true;
-	begin(&finding, &call, qp, peer, qp->attr.dest_qp_num,
-	      giving_up ? OUTCOME_FAILS : OUTCOME_WAITS);
+	begin(&finding, &call, qp, peer, qp_awaited(qp), giving_up ? OUTCOME_FAILS : OUTCOME_WAITS);
 	if (giving_up) {
-		vg_finding_print(&finding,
-				 "rnr_retry %u and the peer's min_rnr_timer %u allow %g ms, so it "
-				 "fails with IBV_WC_RNR_RETRY_EXC_ERR\n",
-				 qp->attr.rnr_retry, timer, in_ms(qp->attr.rnr_retry * period));
+		print_failure(&finding, qp, timer);
 		cause_named(qp->shared, VG_NO_RECEIVE);
 	} else {
 		print_wait(&finding, qp, timer, waited);

@@ -19,13 +19,14 @@ struct rnr_bill {
 	bool said_now;
 };
 
-/* For each try on RC. `timer` is the responder's min_rnr_timer, which stands for `period`. */
+/* For each try on RC and SRD. `timer` is the responder's min_rnr_timer, which stands for `period`.
+ */
 VG_COLD void no_receive_waits(struct qp *qp, uint8_t timer, uint64_t period, bool giving_up);
 void no_receive_waited(struct rnr_bill *bill, uint64_t time);
 /* UC and UD drop the message. */
 VG_COLD void no_receive_dropped(struct qp *qp, const struct peer *peer, uint32_t qpn);
 
-/* "QP 0x4002 of pid 812: none has been posted", for the QP that an RC QP is connected to. */
+/* "QP 0x4002 of pid 812: none has been posted", for the QP that the request waits for. */
 void no_receive_reason(const struct qp *qp, char text[SHORTAGE_TEXT_MAX]);
 
 #endif

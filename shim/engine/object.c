@@ -11,50 +11,67 @@ struct table {
 	_Atomic(uint32_t) size;
 	uint32_t count;
 	uint32_t cursor;
+	uint32_t limit;
 };
 
 static struct table tables[OBJECT_TYPES];
 
+void objects_limit(enum object_type type, uint32_t size)
+{
+	tables[type].limit = size;
+}
+
 static uint32_t capacity(enum object_type type)
 {
+	if (tables[type].limit)
+		return tables[type].limit;
 	if (type == OBJECT_KEY)
 		return FABRIC_MAX_KEYS;
 	return type < OBJECT_KEY ? FABRIC_MAX_QUEUES : SHIM_MAX_HANDLES;
 }
 
-/* A table stays half empty while it can, so that a free handle is near and is not soon reused. */
-static void grow(enum object_type type)
+static bool grow(enum object_type type)
 {
 	struct table *table = &tables[type];
 	uint32_t size = table->size ? table->size * 2 : FIRST_SIZE;
 
-	if (table->count < table->size / 2 || size > capacity(type))
-		return;
+	if (size > capacity(type))
+		return false;
 	if (!table->objects)
 		table->objects = calloc(capacity(type), sizeof(*table->objects));
 	if (!table->objects || (type <= OBJECT_KEY && node_back_table((enum node_table)type, size)))
-		return;
+		return false;
 	table->size = size;
+	return true;
+}
+
+void *object_new_at(enum object_type type, const void *owner, size_t size, uint32_t handle)
+{
+	struct object *object;
+
+	while (handle >= tables[type].size)
+		if (!grow(type))
+			return NULL;
+	object = calloc(1, size);
+	if (object)
+		*object = (struct object){ owner, handle };
+	return object;
 }
 
 /* The handle is not reserved: publish the object or free it before the control lock is left. */
 void *object_new(enum object_type type, const void *owner, size_t size)
 {
 	struct table *table = &tables[type];
-	struct object *object;
 
-	grow(type);
+	/* It stays half empty while it can, so that a free handle is near and not soon reused. */
+	if (table->count >= table->size / 2)
+		grow(type);
 	if (table->count + 1 >= table->size)
-		return NULL;
-	object = calloc(1, size);
-	if (!object)
 		return NULL;
 	do
 		table->cursor = table->cursor % (table->size - 1) + 1;
 	while (table->objects[table->cursor]);
-	object->owner = owner;
-	object->handle = table->cursor;
-	return object;
+	return object_new_at(type, owner, size, table->cursor);
 }
 
 void object_publish(enum object_type type, struct object *object)

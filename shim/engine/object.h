@@ -33,6 +33,10 @@ struct object {
 
 /* Changes need the control lock. An object that a lane can see is freed after a drain. */
 void *object_new(enum object_type type, const void *owner, size_t size);
+/* The same with a handle that the caller knows to be free. */
+void *object_new_at(enum object_type type, const void *owner, size_t size, uint32_t handle);
+/* Before the first object: a power of two that its handles stay below, or 0 for the usual. */
+void objects_limit(enum object_type type, uint32_t size);
 /* Makes a new object visible to object_at() and object_find(). */
 void object_publish(enum object_type type, struct object *object);
 void object_remove(enum object_type type, struct object *object);

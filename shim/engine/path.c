@@ -2,8 +2,24 @@
 #include "shim/engine/path.h"
 
 #include "shim/fabric/gid.h"
+#include "shim/fabric/numbers.h"
+#include "shim/fabric/peer.h"
 
-/* Only RoCE goes by GIDs alone. Each address on the loopback interface stands for its rail's. */
+uint32_t path_node(const struct device *device, uint32_t qpn)
+{
+	return device_is_efa(device) ? number_holder(qpn).node : qpn_node(qpn);
+}
+
+struct peer *path_peer(const struct device *device, uint32_t qpn)
+{
+	struct number_holder holder = { qpn_node(qpn) };
+
+	if (device_is_efa(device))
+		holder = number_holder(qpn);
+	return peer_find(holder.node, holder.serial);
+}
+
+/* InfiniBand goes by LIDs. Each address on the loopback interface stands for its rail's. */
 struct path path_make(const struct device *device, const struct ib_uverbs_qp_dest *dest)
 {
 	int rail = device_route(device, dest);

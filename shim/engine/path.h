@@ -8,19 +8,44 @@
 #include "shim/engine/device.h"
 #include "shim/engine/port.h"
 #include "shim/fabric/layout.h"
+#include "spec/names.h"
 
 #define PSN_MASK 0xffffff
+
+/* EFA's Scalable Reliable Datagram: addressed as UD is, acknowledged, and in no order. */
+#define QPT_SRD IBV_QPT_DRIVER
+
+static inline const char *type_name(uint32_t qp_type)
+{
+	return qp_type == QPT_SRD ? "SRD" : vg_qp_type_name(qp_type);
+}
+
+static inline bool is_connected(uint32_t qp_type)
+{
+	return qp_type <= IBV_QPT_UC;
+}
+
+static inline bool is_reliable(uint32_t qp_type)
+{
+	return qp_type == IBV_QPT_RC || qp_type == QPT_SRD;
+}
 
 struct destination {
 	uint32_t qpn;
 	const struct path *path;
-	/* For UD: the Q_Key that it carries, and whether that is its own QP's by request. */
+	/* For a datagram: the Q_Key that it carries, and whether that is its own QP's by request.
+	 */
 	uint32_t qkey;
 	bool own_qkey;
 };
 
 /* For an address that the device has accepted. */
 struct path path_make(const struct device *device, const struct ib_uverbs_qp_dest *dest);
+
+/* The number of the node whose QP this is or was, in a message from the device. It may be none. */
+uint32_t path_node(const struct device *device, uint32_t qpn);
+/* That node, if it lives. */
+struct peer *path_peer(const struct device *device, uint32_t qpn);
 
 static inline bool path_mixes_versions(const struct path *path)
 {
@@ -36,7 +61,7 @@ static inline bool path_is_cut(const struct path *path, const struct peer *peer)
 /* A connected QP takes packets only along its own path. */
 static inline bool path_leads_to(const struct path *path, const struct shared_qp *qp)
 {
-	return path->to == qp->rail && (qp->type == IBV_QPT_UD ||
+	return path->to == qp->rail && (!is_connected(qp->type) ||
 					(qp->path.to == path->from &&
 					 !memcmp(&path->sgid, &qp->path.dgid, sizeof(path->sgid)) &&
 					 !memcmp(&path->dgid, &qp->path.sgid, sizeof(path->dgid))));

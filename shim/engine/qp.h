@@ -52,6 +52,8 @@ struct qp {
 	/* That process, and the epoch of its QP, when this one was connected. */
 	pid_t dest_pid;
 	uint32_t dest_epoch;
+	/* On SRD, the QP that the waiting request is for. */
+	uint32_t awaited_qpn;
 	bool depth_named;
 	struct silence silence;
 	struct stall stall;
@@ -77,6 +79,12 @@ struct qp {
 static inline struct destination qp_destination(const struct qp *qp)
 {
 	return (struct destination){ qp->attr.dest_qp_num, &qp->shared->path };
+}
+
+/* For findings: the QP that the first request waits for. */
+static inline uint32_t qp_awaited(const struct qp *qp)
+{
+	return qp->shared->type == QPT_SRD ? qp->awaited_qpn : qp->attr.dest_qp_num;
 }
 
 /* NULL if the QP does not take it. */

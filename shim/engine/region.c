@@ -68,6 +68,7 @@ int region_prepare(const struct device *device, const struct ib_uverbs_reg_mr *r
 	region->iova = req->hca_va;
 	region->access = req->access_flags;
 	region->plan = plan;
+	region->budget = budget_limit(device->limits->entries);
 	*result = region;
 	return 0;
 }
@@ -81,7 +82,7 @@ int region_recharge(const struct region *old, const struct region *new, struct m
 	if (err)
 		return err;
 	if (!budget_exchange(self.id, old ? old->plan.block_count : 0,
-			     new ? new->plan.block_count : 0)) {
+			     new ? new->plan.block_count : 0, new ? new->budget : 0)) {
 		if (new)
 			*refused = new->plan;
 		return ENOMEM;

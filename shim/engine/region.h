@@ -16,6 +16,8 @@ struct region {
 	uint64_t iova;
 	uint32_t access;
 	struct mrplan_plan plan;
+	/* Of the entries of all MRs on its device. */
+	uint64_t budget;
 
 	struct memory_hold hold;
 	struct vg_watch watch;

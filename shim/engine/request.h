@@ -40,6 +40,8 @@ struct datagram_target {
 	uint32_t qkey;
 	/* The request has the address itself, and no handle. */
 	bool has_route;
+	/* It has neither, but a number that stands for a handle of another PD. */
+	bool of_other_pd;
 	struct ib_uverbs_qp_dest route;
 };
 
@@ -58,9 +60,10 @@ struct request {
 	uint32_t extra;
 	union {
 		struct remote_target remote;
-		struct datagram_target datagram;
 		struct binding binding;
 	};
+	/* Set unless the QP is connected. */
+	struct datagram_target datagram;
 	/* NULL, or data that lasts until the slot is freed. It goes before that of the list. */
 	const void *inline_data;
 	uint32_t inline_length;

@@ -1,276 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "shim/engine/requester.h"
 
-#include "shim/engine/ah.h"
 #include "shim/engine/complete.h"
-#include "shim/engine/fault.h"
-#include "shim/engine/grh.h"
-#include "shim/engine/key.h"
-#include "shim/engine/late.h"
+#include "shim/engine/datagram.h"
 #include "shim/engine/local.h"
-#include "shim/engine/mismatch.h"
-#include "shim/engine/multicast.h"
-#include "shim/engine/object.h"
-#include "shim/engine/overlap.h"
-#include "shim/engine/responder.h"
-#include "shim/engine/rings.h"
+#include "shim/engine/sending.h"
 #include "shim/engine/window.h"
-#include "shim/fabric/gid.h"
-#include "shim/fabric/layout.h"
-#include "shim/fabric/node.h"
 #include "shim/fabric/peer.h"
-#include "shim/transport/mover.h"
-#include "shim/transport/transfer.h"
 #include "spec/opcodes.h"
-
-#define CONTROLLED_QKEY (1U << 31)
-
-/* A batch ends here, so that its first completion is not held up for long. */
-#define BATCH_REQUESTS 32
-#define BATCH_BYTES (256 << 10)
-
-/* What is kept of a request while its batch is moved. */
-struct batched {
-	struct ticket ticket;
-	uint32_t length;
-};
-
-/* The list's own lengths count, because some releases of the provider add them up wrongly. */
-static enum ibv_wc_status gather(const struct qp *qp, const struct request *request,
-				 struct message *message, struct pieces *pieces)
-{
-	bool fetches = message->flags & VG_OP_WRITES_SGES;
-	uint64_t limit = message->flags & VG_OP_WORD ? sizeof(uint64_t) : UINT64_MAX, length = 0;
-	struct key_user user = { .peer = &self, .pd = qp->shared->pd };
-	uint32_t count = request->list.count;
-
-	if (request->inline_data) {
-		length = request->inline_length;
-		if (unlikely(fetches || length > qp->attr.max_inline_data))
-			return IBV_WC_LOC_QP_OP_ERR;
-		pieces_add(pieces, (uintptr_t)request->inline_data, length);
-	}
-	if (unlikely(count > qp->attr.max_send_sge))
-		return IBV_WC_LOC_QP_OP_ERR;
-	for (uint32_t i = 0; i < count; i++) {
-		struct ibv_sge sge = request->list.sge[i];
-		uint32_t part = min_u64(sge.length, limit - length);
-
-		if (unlikely(!key_translate(&user, sge.lkey, sge.addr, part,
-					    fetches ? IBV_ACCESS_LOCAL_WRITE : 0, pieces)))
-			return IBV_WC_LOC_PROT_ERR;
-		length += part;
-	}
-	if (unlikely(length > qp->device->limits->max_message ||
-		     (message->flags & VG_OP_WORD && length != limit)))
-		return IBV_WC_LOC_LEN_ERR;
-	message->length = length;
-	return IBV_WC_SUCCESS;
-}
-
-static enum ibv_wc_status make_message(const struct qp *qp, const struct request *request,
-				       struct message *message, struct transfer *transfer)
-{
-	const struct vg_opcode *operation = qp_operation(qp, request->ticket.opcode);
-
-	if (unlikely(!operation))
-		return IBV_WC_LOC_QP_OP_ERR;
-	*message = (struct message){
-		.opcode = request->ticket.opcode,
-		.flags = operation->flags,
-		.access = operation->remote_access,
-		.extra = request->extra,
-		.solicited = request->ticket.send_flags & IBV_SEND_SOLICITED,
-	};
-	if (message->access)
-		message->remote = request->remote;
-	return gather(qp, request, message, &transfer->local);
-}
-
-/* One request on its way: the message that it makes, and its memory. */
-struct sending {
-	struct qp *qp;
-	const struct request *request;
-	/* How many requests may go in the same move. */
-	uint32_t most;
-	struct destination to;
-	/* It goes to a group, so no one delivery completes it. */
-	bool multicast;
-	struct message message;
-	struct transfer transfer;
-};
-
-static bool may_batch(const struct message *message)
-{
-	return message->opcode == IBV_WR_RDMA_READ ||
-	       (message->opcode == IBV_WR_RDMA_WRITE && MOVER_KEEPS_ORDER);
-}
-
-/* Adds the request at `place` if it is of the same kind and has nothing wrong with it. */
-static bool extend_batch(struct sending *sending, struct responder *responder, uint32_t place,
-			 struct batched *batched)
-{
-	struct transfer *transfer = &sending->transfer;
-	unsigned int local = transfer->local.count, remote = transfer->remote.count;
-	const struct qp *qp = sending->qp;
-	struct request request;
-	struct message message;
-
-	if (!ring_ops(&qp->sq)->send_peek(qp, place, &request) ||
-	    request.ticket.opcode != sending->message.opcode ||
-	    local + SHIM_MAX_SGE + 1 > PIECES_MAX)
-		return false;
-	if (make_message(qp, &request, &message, transfer) ||
-	    responder_admit(responder, &message, transfer)) {
-		transfer->local.count = local;
-		transfer->remote.count = remote;
-		responder->refusal = REFUSED_NOTHING;
-		return false;
-	}
-	*batched = (struct batched){ request.ticket, message.length };
-	return true;
-}
-
-/* Both ends count the packets of a message that has gone. */
-static void count_packets(struct qp *qp, const struct responder *responder, uint32_t length)
-{
-	if (qp->shared->type != IBV_QPT_UD) {
-		qp->attr.sq_psn = psn_after(qp->attr.sq_psn, length, qp->attr.path_mtu);
-		atomic_store_explicit(&responder->qp->story.next_psn, qp->attr.sq_psn,
-				      memory_order_relaxed);
-	}
-}
-
-static void acknowledge(struct qp *qp, const struct responder *responder,
-			const struct ticket *ticket, uint32_t length)
-{
-	count_packets(qp, responder, length);
-	send_complete(qp, ticket, IBV_WC_SUCCESS, length);
-}
-
-/*
- * Carries out a run of WRITEs or of READs in one move, and completes those that went. The first is
- * in the transfer already. Returns the status of one that is left at the head, if any failed,
- * and gives the message its length.
- */
-static enum ibv_wc_status run_batch(struct sending *sending, struct responder *responder)
-{
-	uint32_t most = min_u64(sending->most, BATCH_REQUESTS), count = 1;
-	const struct message *first = &sending->message;
-	struct batched batch[BATCH_REQUESTS];
-	size_t total = first->length, moved;
-	enum move_result result;
-
-	batch[0] = (struct batched){ sending->request->ticket, first->length };
-	while (count < most && total < BATCH_BYTES &&
-	       extend_batch(sending, responder, count, &batch[count]))
-		total += batch[count++].length;
-
-	result = responder_move(responder, first->opcode == IBV_WR_RDMA_READ ? FROM_PEER : TO_PEER,
-				&sending->transfer, total, &moved);
-	for (uint32_t i = 0; i < count; i++) {
-		if (unlikely(batch[i].length > moved)) {
-			sending->message.length = batch[i].length;
-			break;
-		}
-		moved -= batch[i].length;
-		acknowledge(sending->qp, responder, &batch[i].ticket, batch[i].length);
-	}
-	return responder_moved(responder, result);
-}
-
-/*
- * Completes what succeeds, and leaves the responder. This side's completion comes first, so that
- * another process's reply cannot overtake it.
- */
-static enum ibv_wc_status deliver(struct sending *sending, struct responder *responder)
-{
-	const struct message *message = &sending->message;
-	void *site = unlikely(sending->qp->late) ? late_request(sending->qp, 0).site : NULL;
-	enum ibv_wc_status status;
-
-	if (may_batch(message)) {
-		status = responder_admit(responder, message, &sending->transfer);
-		if (likely(!status))
-			status = run_batch(sending, responder);
-	} else {
-		status = responder_execute(responder, message, &sending->transfer);
-		if (!status && likely(!sending->multicast))
-			acknowledge(sending->qp, responder, &sending->request->ticket,
-				    message->length);
-	}
-	if (likely(!responder->refusal)) {
-		responder_leave(responder);
-		if (unlikely(responder->overwritten.length) && !status)
-			overlap_report(sending->qp, responder, site);
-		else if (unlikely(status == IBV_WC_RNR_RETRY_EXC_ERR) && !responder->blocked &&
-			 sending->qp->shared->type != IBV_QPT_RC)
-			no_receive_dropped(sending->qp, responder->peer, sending->to.qpn);
-		return status;
-	}
-	fault_explain(sending->qp, responder, message->length);
-	responder_refuse(responder, &sending->to, sending->qp, status);
-	/* The refusal stands, even if a stopped process kept it from the responder's QP. */
-	responder->blocked = false;
-	return status;
-}
-
-/* The READs and atomics that a NIC would issue together with the first request. */
-static uint32_t other_fetches(const struct qp *qp)
-{
-	struct request next;
-	uint32_t count = 0;
-
-	for (uint32_t place = 1;
-	     count + 1 < qp->attr.max_rd_atomic && ring_ops(&qp->sq)->send_peek(qp, place, &next) &&
-	     !(next.ticket.send_flags & IBV_SEND_FENCE);
-	     place++)
-		count += !!(vg_opcode(next.ticket.opcode)->flags & VG_OP_WRITES_SGES);
-	return count;
-}
-
-/* The QP may issue more READs than its responder takes. That fails only once it does. */
-static VG_COLD __attribute__((noinline)) bool weigh_depth(struct sending *sending,
-							  struct responder *responder)
-{
-	struct qp *qp = sending->qp;
-
-	sending->message.others = other_fetches(qp);
-	sending->most = 1;
-	if (qp->depth_named || sending->message.others >= responder->qp->max_dest_rd_atomic)
-		return true;
-	responder_leave(responder);
-	mismatch_depth_risked(qp, responder);
-	qp->depth_named = true;
-	return responder_enter(responder, responder->peer, &sending->to, qp);
-}
-
-static bool reach(struct sending *sending, struct peer *peer, struct responder *responder)
-{
-	struct qp *qp = sending->qp;
-
-	responder->blocked = false;
-	if (unlikely(!peer || !responder_enter(responder, peer, &sending->to, qp))) {
-		if (qp->shared->type != IBV_QPT_RC && !responder->blocked)
-			mismatch_dropped(qp, peer, &sending->to);
-		return false;
-	}
-	if (sending->message.flags & VG_OP_WRITES_SGES &&
-	    unlikely(qp->attr.max_rd_atomic > responder->qp->max_dest_rd_atomic))
-		return weigh_depth(sending, responder);
-	return true;
-}
-
-/* The unreliable services never learn what became of a message. */
-static void finish_unreliable(struct qp *qp, enum ibv_wc_status status, uint32_t length)
-{
-	struct request first;
-
-	if (status == IBV_WC_LOC_PROT_ERR)
-		local_fail(qp, status);
-	else if (status && ring_ops(&qp->sq)->send_peek(qp, 0, &first))
-		send_complete(qp, &first.ticket, IBV_WC_SUCCESS, length);
-}
 
 static struct attempt send_connected(struct sending *sending)
 {
@@ -281,16 +18,16 @@ static struct attempt send_connected(struct sending *sending)
 	struct responder responder;
 
 	sending->to = qp_destination(qp);
-	if (reach(sending, peer, &responder)) {
+	if (sending_reach(sending, peer, &responder)) {
 		attempt.rnr_timer = responder.qp->min_rnr_timer;
-		status = deliver(sending, &responder);
+		status = sending_deliver(sending, &responder);
 	}
 	if (likely(!status))
 		return attempt;
 	if (responder.blocked)
 		attempt.result = ATTEMPT_BLOCKED;
 	else if (qp->shared->type == IBV_QPT_UC)
-		finish_unreliable(qp, status, sending->message.length);
+		sending_finish_unreliable(qp, status, sending->message.length);
 	else if (status == IBV_WC_RNR_RETRY_EXC_ERR)
 		attempt.result = ATTEMPT_NO_RECEIVE;
 	else if (status == IBV_WC_RETRY_EXC_ERR)
@@ -298,88 +35,6 @@ static struct attempt send_connected(struct sending *sending)
 	else
 		local_fail(qp, status);
 	return attempt;
-}
-
-/* A member that is not ready, or whose gate a stopped process holds, goes without. */
-static VG_COLD void send_to_group(struct sending *sending, const struct ah *ah)
-{
-	enum ibv_wc_status status = IBV_WC_SUCCESS;
-	struct path path = ah->path;
-	struct responder responder;
-	uint32_t cursor = 0;
-	struct peer *peer;
-
-	sending->multicast = true;
-	sending->to.path = &path;
-	while (status != IBV_WC_LOC_PROT_ERR &&
-	       (peer = multicast_next(ah->dest.dgid, &cursor, &sending->to.qpn, &path.to))) {
-		sending->transfer.remote.count = 0;
-		if (reach(sending, peer, &responder))
-			status = deliver(sending, &responder);
-	}
-	sending->to.path = NULL;
-	if (status == IBV_WC_LOC_PROT_ERR)
-		local_fail(sending->qp, status);
-	else
-		send_complete(sending->qp, &sending->request->ticket, IBV_WC_SUCCESS,
-			      sending->message.length);
-}
-
-/* NULL if the request has no valid address. `room` is for one that it carries itself. */
-static const struct ah *address_of(const struct qp *qp, const struct datagram_target *target,
-				   struct ah *room)
-{
-	const struct ah *ah;
-
-	if (!target->has_route) {
-		ah = object_at(OBJECT_AH, target->ah);
-		return ah && ah->pd == qp->pd ? ah : NULL;
-	}
-	if (device_check_address(qp->device, &target->route))
-		return NULL;
-	*room = (struct ah){ .dest = target->route, .path = path_make(qp->device, &target->route) };
-	return room;
-}
-
-/* The transfer's first piece is the room for the header. */
-static enum attempt_result send_datagram(struct sending *sending)
-{
-	const struct datagram_target *target = &sending->request->datagram;
-	struct ah carried;
-	const struct ah *ah = address_of(sending->qp, target, &carried);
-	bool own_qkey = target->qkey & CONTROLLED_QKEY;
-	uint32_t qpn = target->qpn & 0xffffff;
-	struct peer *peer = peer_find(qpn_node(qpn), 0);
-	enum ibv_wc_status status = IBV_WC_RETRY_EXC_ERR;
-	uint32_t length = sending->message.length;
-	struct qp *qp = sending->qp;
-	struct responder responder;
-
-	if (!ah) {
-		local_fail(qp, IBV_WC_LOC_QP_OP_ERR);
-		return ATTEMPT_ENDED;
-	}
-	if (unlikely(length > qp->device->limits->max_datagram)) {
-		local_fail(qp, IBV_WC_LOC_LEN_ERR);
-		return ATTEMPT_ENDED;
-	}
-	grh_build(sending->transfer.local.iov[0].iov_base, qp->device, &ah->dest, length);
-	sending->message.length += VG_UD_HEADER;
-	sending->message.sl = grh_service_level(qp->device, &ah->dest);
-	sending->message.slid = device_lid(qp->device, qp->device->rail);
-	sending->message.has_grh = ah->dest.is_global;
-	sending->to = (struct destination){ qpn, &ah->path, own_qkey ? qp->attr.qkey : target->qkey,
-					    own_qkey };
-	if (unlikely(qpn == MULTICAST_QPN) && gid_is_multicast(ah->dest.dgid)) {
-		send_to_group(sending, ah);
-		return ATTEMPT_ENDED;
-	}
-	if (reach(sending, peer, &responder))
-		status = deliver(sending, &responder);
-	if (unlikely(responder.blocked))
-		return ATTEMPT_BLOCKED;
-	finish_unreliable(qp, status, length);
-	return ATTEMPT_ENDED;
 }
 
 static void change_window(struct qp *qp, const struct request *request)
@@ -394,7 +49,6 @@ static void change_window(struct qp *qp, const struct request *request)
 
 struct attempt requester_try(struct qp *qp, const struct request *request, uint32_t most)
 {
-	bool datagram = qp->shared->type == IBV_QPT_UD;
 	uint32_t opcode = request->ticket.opcode;
 	enum ibv_wc_status status;
 	uint8_t grh[VG_UD_HEADER];
@@ -406,15 +60,15 @@ struct attempt requester_try(struct qp *qp, const struct request *request, uint3
 	sending.most = most;
 	sending.multicast = false;
 	transfer_clear(&sending.transfer);
-	if (datagram)
+	if (qp->shared->type == IBV_QPT_UD)
 		pieces_add(&sending.transfer.local, (uintptr_t)grh, sizeof(grh));
-	status = make_message(qp, request, &sending.message, &sending.transfer);
+	status = message_make(qp, request, &sending.message, &sending.transfer);
 	if (unlikely(opcode == REQUEST_NOTHING))
 		send_complete(qp, &request->ticket, IBV_WC_SUCCESS, 0);
 	else if (unlikely(status))
 		local_fail(qp, status);
-	else if (datagram)
-		return (struct attempt){ send_datagram(&sending) };
+	else if (!is_connected(qp->shared->type))
+		return datagram_send(&sending);
 	else if (opcode == IBV_WR_BIND_MW || opcode == IBV_WR_LOCAL_INV)
 		change_window(qp, request);
 	else
@@ -430,7 +84,7 @@ static bool approach(struct sending *sending, struct responder *responder)
 
 	transfer_clear(&sending->transfer);
 	sending->to = qp_destination(qp);
-	return peer && !make_message(qp, sending->request, &sending->message, &sending->transfer) &&
+	return peer && !message_make(qp, sending->request, &sending->message, &sending->transfer) &&
 	       responder_enter(responder, peer, &sending->to, qp);
 }
 
@@ -459,7 +113,7 @@ bool requester_try_ahead(struct qp *qp, const struct request *request, uint32_t 
 	done = !responder_execute(&responder, &sending.message, &sending.transfer);
 	*length = sending.message.length;
 	if (done)
-		count_packets(qp, &responder, *length);
+		sending_count_packets(qp, &responder, *length);
 	responder_leave(&responder);
 	return done;
 }

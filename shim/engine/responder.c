@@ -21,7 +21,7 @@ static bool answers(const struct shared_qp *qp, const struct destination *to, co
 	if (qp->qpn != to->qpn || qp->type != from->shared->type || state < IBV_QPS_RTR ||
 	    state > IBV_QPS_SQE || !path_leads_to(to->path, qp))
 		return false;
-	if (qp->type == IBV_QPT_UD)
+	if (!is_connected(qp->type))
 		return qp->qkey == to->qkey;
 	/* UC takes up whatever PSN a message starts with. */
 	return qp->type == IBV_QPT_UC ||
@@ -43,7 +43,7 @@ bool responder_enter(struct responder *responder, struct peer *peer, const struc
 		gate_leave(peer, qpn);
 		return false;
 	}
-	if (unlikely(qp->state == IBV_QPS_RTR) && qp->type != IBV_QPT_UD && !qp->established) {
+	if (unlikely(qp->state == IBV_QPS_RTR) && is_connected(qp->type) && !qp->established) {
 		qp->established = true;
 		qp_raise(peer, qp, IBV_EVENT_COMM_EST);
 	}
@@ -127,7 +127,7 @@ void responder_leave(struct responder *responder)
 
 /*
  * An error that the receive itself caused is reported on it, and breaks a QP of any type. Any other
- * breaks an RC responder, and the unreliable services drop the message. A reply to a READ that
+ * breaks an RC responder, and the other services drop the message. A reply to a READ that
  * comes in packets of the wrong size is the requester's error alone.
  */
 void responder_refuse(struct responder *responder, const struct destination *to,
@@ -183,7 +183,7 @@ enum ibv_wc_status responder_admit(struct responder *responder, const struct mes
 	const struct shared_qp *qp = responder->qp;
 
 	if (unlikely(message->access != IBV_ACCESS_REMOTE_WRITE &&
-		     qp->max_dest_rd_atomic <= message->others))
+		     qp->max_dest_rd_atomic <= message->others && qp->type != QPT_SRD))
 		return refuse(responder, REFUSED_DEPTH);
 	if (unlikely(!(qp->access & message->access)))
 		return refuse(responder, REFUSED_QP_ACCESS);

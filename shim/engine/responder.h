@@ -31,7 +31,7 @@ struct message {
 	uint32_t length;
 	/* The immediate data, or the key to invalidate. */
 	uint32_t extra;
-	/* For the completion of a datagram's receive. */
+	/* For the completion of a datagram's receive. EFA has the sender's rail for its LID. */
 	uint16_t slid;
 	uint8_t sl;
 	bool has_grh;

@@ -7,6 +7,8 @@
 
 /* No retry can reach a process that has gone, but a disconnect may be on its way. */
 #define DEAD_PEER_PATIENCE (500 * MSEC)
+/* EFA's firmware has its own timeout, which is not published. */
+#define SRD_PATIENCE (5 * SEC)
 
 /* The specification's table of RNR timers, which runs 1, 2, 3, 4, 6, 8, 12... times 10 us. */
 static uint64_t rnr_delay(uint8_t code)
@@ -24,7 +26,9 @@ static uint64_t ack_patience(const struct qp *qp, bool peer_alive)
 {
 	uint64_t patience = NEVER;
 
-	if (qp->attr.timeout)
+	if (qp->shared->type == QPT_SRD)
+		patience = SRD_PATIENCE;
+	else if (qp->attr.timeout)
 		patience = (4096ULL << qp->attr.timeout) * (qp->attr.retry_cnt + 1);
 	return peer_alive ? patience : min_u64(patience, DEAD_PEER_PATIENCE);
 }
@@ -50,8 +54,10 @@ bool retry_later(struct qp *qp, struct attempt attempt)
 	if (rnr)
 		no_receive_waits(qp, attempt.rnr_timer, rnr_delay(attempt.rnr_timer),
 				 now >= qp->stall.deadline);
-	else
+	else if (qp->shared->type == IBV_QPT_RC)
 		mismatch_unanswered(qp, now >= qp->stall.deadline);
+	else if (now >= qp->stall.deadline)
+		mismatch_cut_off(qp);
 	if (now < qp->stall.deadline)
 		return true;
 	send_fail(qp, status);

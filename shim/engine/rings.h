@@ -25,6 +25,10 @@ struct ring_ops {
 	/* Gives the oldest slots back to the program. NULL if the provider does, when it polls. */
 	void (*send_release)(struct qp *qp, uint32_t count);
 	void (*send_discard)(struct qp *qp);
+	/* For SRD: two requests change places, and so each keeps count of those posted before it.
+	 */
+	void (*send_swap)(struct qp *qp, uint32_t place, uint32_t other);
+	uint32_t (*send_number)(const struct qp *qp, uint32_t place);
 
 	/* A receive queue is any node's, and the caller holds its gate or its SRQ's lock. */
 
@@ -38,6 +42,7 @@ struct ring_ops {
 
 	/* A CQ is any node's, and the caller holds its lock. */
 
+	/* NULL if the device is not told of polls. Such a CQ is overwritten when it is full. */
 	uint32_t (*cq_count)(const struct peer *peer, const struct shared_cq *cq);
 	/*
 	 * Adds `wc`, for which there is room, and consumes the first receive of `rq`. Either may be

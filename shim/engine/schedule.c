@@ -9,6 +9,7 @@
 #include "shim/engine/gate.h"
 #include "shim/engine/late.h"
 #include "shim/engine/object.h"
+#include "shim/engine/overtake.h"
 #include "shim/engine/request.h"
 #include "shim/engine/requester.h"
 #include "shim/engine/retry.h"
@@ -89,8 +90,14 @@ static enum wait_reason end_all(struct qp *qp)
 static bool run_prompt(struct qp *qp)
 {
 	enum wait_reason reason = end_all(qp);
+	bool begins;
 
-	return unlikely(reason) && reason != WAIT_TURN && wait_for(qp, reason);
+	if (likely(!reason) || reason == WAIT_TURN)
+		return false;
+	begins = wait_for(qp, reason);
+	if (qp->shared->type == QPT_SRD && !cq_is_stuck(&self, qp->send_cq->queue.object.handle))
+		overtake_the_first(qp);
+	return begins;
 }
 
 /* A QP that is drained, or has failed, owes no completion for what has run. */

@@ -28,7 +28,7 @@ static struct vg_live_wait *show(const struct qp *qp)
 					reason);
 	case WAIT_ANSWER:
 		return vg_live_qp_waits(device, qpn, "its %s gets no answer from QP %#x", what,
-					qp->attr.dest_qp_num);
+					qp_awaited(qp));
 	case WAIT_STOPPED:
 		return vg_live_qp_waits(device, qpn,
 					"its %s waits for a process that was stopped while it used "

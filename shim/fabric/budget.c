@@ -9,9 +9,9 @@
 /* 16 TiB in pages of 4 KiB. */
 #define DEFAULT_ENTRIES (1ULL << 32)
 
-uint64_t budget_limit(void)
+uint64_t budget_limit(uint64_t of_device)
 {
-	return vg_options()->shim_entries ? vg_options()->shim_entries : DEFAULT_ENTRIES;
+	return vg_options()->shim_entries ?: of_device ?: DEFAULT_ENTRIES;
 }
 
 /* A node that has died may not have been swept yet. */
@@ -29,11 +29,11 @@ uint64_t budget_used(void)
 }
 
 /* Changes nothing unless all that is asked for can be had. Two that race may both be refused. */
-bool budget_exchange(uint32_t id, uint64_t give_back, uint64_t take)
+bool budget_exchange(uint32_t id, uint64_t give_back, uint64_t take, uint64_t limit)
 {
 	atomic_fetch_add(&fabric->entries[id], take - give_back);
 	atomic_thread_fence(memory_order_seq_cst);
-	if (take <= give_back || budget_used() <= budget_limit())
+	if (take <= give_back || budget_used() <= limit)
 		return true;
 	atomic_fetch_sub(&fabric->entries[id], take - give_back);
 	return false;

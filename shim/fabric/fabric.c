@@ -30,6 +30,7 @@ static uint32_t first_number(void)
 void fabric_init(void)
 {
 	fabric->last_node = first_number();
+	fabric->last_short_number = fabric->last_node;
 	shared_lock_init(&fabric->lock);
 	for (int i = 0; i < FABRIC_ATOMIC_LOCKS; i++)
 		shared_lock_init(&fabric->atomics[i]);

@@ -19,18 +19,21 @@
 #include <stdint.h>
 
 #define FABRIC_MAGIC 0x76677368
-#define FABRIC_VERSION 2
+#define FABRIC_VERSION 3
 
 /* A QP number is a node's number, which is never 0, and an index into that node's table. */
 #define QP_INDEX_BITS 14
 #define FABRIC_MAX_NODES 1023
 #define FABRIC_MAX_QUEUES (1 << QP_INDEX_BITS)
+/* Or it is only an index, below this. See numbers.h. */
+#define FABRIC_SHORT_NUMBERS 1024
 
 /* A key is an index and an 8-bit tag. */
 #define KEY_TAG_BITS 8
 #define FABRIC_MAX_KEYS (1 << 18)
 
 #define NODE_SHARES 4096
+#define NODE_NUMBERED_PDS 256
 
 #define FABRIC_MAX_PORTS 16384
 #define FABRIC_MAX_MEMBERS 8192
@@ -112,11 +115,13 @@ struct shared_fabric {
 	_Atomic(__u32) member_count;
 	struct shared_member members[FABRIC_MAX_MEMBERS];
 	_Atomic(__u64) entries[FABRIC_MAX_NODES];
+	_Atomic(__u64) short_numbers[FABRIC_SHORT_NUMBERS];
+	_Atomic(__u32) last_short_number;
 	__aligned_u64 last_serial;
 	__u32 last_node;
 	__u32 last_port;
 	__u32 port_count;
-	/* Guards all the rest but `entries`, though slots are read without it. */
+	/* Guards all the rest that is not atomic, though slots are read without it. */
 	struct shared_lock lock;
 	/*
 	 * Makes atomic operations atomic across the device. A word's place in its page chooses the
@@ -131,6 +136,7 @@ struct shared_fabric {
 enum ring_kind {
 	RING_RXE,
 	RING_MLX5,
+	RING_EFA,
 	RING_KINDS,
 };
 
@@ -143,7 +149,7 @@ struct shared_ring {
 	__u32 mask;
 	__u16 log2_entry_size;
 	__u16 lag;
-	/* For mlx5: its doorbell record, how far the NIC has got, and what CQEs call its QP. */
+	/* For a NIC: its doorbell, how far the NIC has got, and what mlx5's CQEs call its QP. */
 	__aligned_u64 record;
 	__u32 position;
 	__u32 user_index;
@@ -273,8 +279,8 @@ struct shared_cq {
 		_Atomic(__u64) rq;
 		__u32 rq_consumer;
 		__u32 cq_producer;
-		/* For mlx5: the kind of completion that is being handed over. */
-		__u8 kind;
+		/* For a NIC: what hands the completion to the program. */
+		__u8 last_byte;
 	} journal;
 	/* Under --strict, some of the messages that have not been polled. */
 	struct landing landings[CQ_LANDINGS];
@@ -359,6 +365,11 @@ struct shared_node {
 	_Atomic(__u32) shares_withdrawn;
 	/* A bit for each node that has mapped a share. */
 	_Atomic(__u64) viewers[FABRIC_MAX_NODES / 64 + 1];
+	/* See engine/ah.h. The owner's control lock guards changes. */
+	struct {
+		_Atomic(__u16) count;
+		_Atomic(__u8) ever;
+	} ahs[NODE_NUMBERED_PDS][FABRIC_RAILS];
 	/* A bit for each QP whose gate a requester may hold. */
 	_Atomic(__u64) entered[FABRIC_MAX_QUEUES / 64];
 	/* A bit for each QP, SRQ and CQ that the progress thread should look at. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "shim/uverbs/ah.h"
 
+#include "report/finding.h"
 #include "shim/base/lock.h"
 #include "shim/engine/ah.h"
 #include "shim/engine/device.h"
@@ -25,6 +26,30 @@ static struct ib_uverbs_qp_dest to_dest(const struct ib_uverbs_ah_attr *attr)
 	return dest;
 }
 
+static void count_for_peers(const struct ah *ah, int change)
+{
+	const struct context *context = ah->object.owner;
+
+	if (!device_is_efa(context->device))
+		return;
+	self.node->ahs[ah->pd->handle][ah->path.to].ever = true;
+	self.node->ahs[ah->pd->handle][ah->path.to].count += change;
+}
+
+/* perftest and the pingpongs give no GID unless they are told to, and mean their own host. */
+static void assume_own_port(const struct device *device, struct ib_uverbs_qp_dest *dest)
+{
+	const struct vg_call call = { "ibv_create_ah", device->name };
+
+	vg_blame(&call, VG_QP_MISMATCH, VG_WARNING,
+		 "Set is_global and grh.dgid; perftest takes -x 0, and the pingpongs -g 0.",
+		 "the address has no GID, and an EFA goes by nothing else; the shim is kinder, and "
+		 "leads it to this port");
+	dest->is_global = true;
+	dest->sgid_index = 0;
+	memcpy(dest->dgid, device_gid(device, 0), sizeof(dest->dgid));
+}
+
 int cmd_create_ah(struct command *cmd)
 {
 	const struct ib_uverbs_create_ah *req = cmd->in;
@@ -36,6 +61,8 @@ int cmd_create_ah(struct command *cmd)
 
 	if (!pd)
 		return ENOENT;
+	if (device_is_efa(cmd->device) && !dest.is_global && dest.port_num == SHIM_PORT)
+		assume_own_port(cmd->device, &dest);
 	err = device_check_address(cmd->device, &dest);
 	if (err)
 		return err;
@@ -46,6 +73,7 @@ int cmd_create_ah(struct command *cmd)
 	ah->dest = dest;
 	ah->path = path_make(cmd->device, &dest);
 	pd->users++;
+	count_for_peers(ah, 1);
 	object_publish(OBJECT_AH, &ah->object);
 	resp->ah_handle = ah->object.handle;
 	cmd->device->driver->create_ah(ah, &cmd->udata);
@@ -57,6 +85,7 @@ void ah_destroy(void *object)
 	struct ah *ah = object;
 
 	object_remove(OBJECT_AH, &ah->object);
+	count_for_peers(ah, -1);
 	lanes_drain();
 	ah->pd->users--;
 	free(ah);

@@ -135,13 +135,15 @@ void cq_destroy(void *object)
 {
 	struct ib_uverbs_destroy_cq_resp counts;
 	struct cq *cq = object;
+	const struct driver *driver = queue_device(&cq->queue)->driver;
 
 	cq_stop(cq);
 	withdraw_events(cq, &counts);
 	if (cq->channel)
 		events_put(cq->channel);
 	object_remove(OBJECT_CQ, &cq->queue.object);
-	queue_device(&cq->queue)->driver->destroy_cq(cq);
+	if (driver->destroy_cq)
+		driver->destroy_cq(cq);
 	free(cq);
 }
 

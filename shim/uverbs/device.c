@@ -13,6 +13,13 @@
 #include "shim/fabric/layout.h"
 #include "shim/uverbs/mr.h"
 
+/* A handle has to fit the field that the device has for it. */
+static void limit_tables(const struct device *device)
+{
+	objects_limit(OBJECT_KEY, device->limits->key_table_size);
+	objects_limit(OBJECT_PD, device_is_efa(device) ? NODE_NUMBERED_PDS : 0);
+}
+
 int cmd_get_context(struct command *cmd)
 {
 	struct ib_uverbs_get_context_resp *resp = cmd->out;
@@ -30,6 +37,7 @@ int cmd_get_context(struct command *cmd)
 	context->async->users++;
 	resp->async_fd = context->async->fd;
 	resp->num_comp_vectors = max_u64(sysconf(_SC_NPROCESSORS_CONF), 1);
+	limit_tables(cmd->device);
 	device_opened(cmd->device);
 	return 0;
 }
@@ -102,6 +110,7 @@ int cmd_query_port(struct command *cmd)
 /* ENOTTY for the kernel's own ioctl makes libibverbs write its commands instead. */
 int device_ioctl(struct file *file, unsigned int request, void *arg)
 {
+	struct context *context = container_of(file, struct context, file);
 	uint32_t *version = arg, theirs;
 	int err = 0;
 
@@ -116,9 +125,9 @@ int device_ioctl(struct file *file, unsigned int request, void *arg)
 
 	control_lock();
 	if (request == VERBGUARD_SHIM_QUERY_DEVICE)
-		mrs_describe(arg);
+		mrs_describe(context->device, arg);
 	else
-		err = mr_describe(container_of(file, struct context, file), arg);
+		err = mr_describe(context, arg);
 	control_unlock();
 	return err;
 }

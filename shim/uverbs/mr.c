@@ -29,7 +29,7 @@ struct mr {
 /* What this thread's last registration needed, if it was over the budget. */
 static _Thread_local struct mrplan_plan refused_plan;
 
-static int check_access(uint32_t access)
+static int check_access(const struct device *device, uint32_t access)
 {
 	if (access & VG_ACCESS_REMOTE_CHANGE && !(access & IBV_ACCESS_LOCAL_WRITE))
 		return EINVAL;
@@ -37,7 +37,7 @@ static int check_access(uint32_t access)
 		return EOPNOTSUPP;
 	if (access & ~ACCESS_KNOWN)
 		return EINVAL;
-	return access & ~ACCESS_SUPPORTED ? EOPNOTSUPP : 0;
+	return access & (~ACCESS_SUPPORTED | device->limits->lacks_access) ? EOPNOTSUPP : 0;
 }
 
 static int check_range(const struct ib_uverbs_reg_mr *req)
@@ -105,7 +105,7 @@ int cmd_reg_mr(struct command *cmd)
 	int err;
 
 	refused_plan = (struct mrplan_plan){};
-	err = check_access(req->access_flags);
+	err = check_access(cmd->device, req->access_flags);
 	if (!err)
 		err = check_range(req);
 	if (!err)
@@ -144,7 +144,7 @@ static int prepare_replacement(const struct device *device, const struct mr *mr,
 			       const struct ib_uverbs_reg_mr *merged, bool moves,
 			       struct region **region)
 {
-	int err = check_access(merged->access_flags);
+	int err = check_access(device, merged->access_flags);
 
 	if (err || (!moves && (mr->region->access & VG_ACCESS_WRITABLE ||
 			       !(merged->access_flags & VG_ACCESS_WRITABLE))))
@@ -227,12 +227,12 @@ int cmd_dereg_mr(struct command *cmd)
 	return 0;
 }
 
-void mrs_describe(struct verbguard_shim_device *device)
+void mrs_describe(const struct device *device, struct verbguard_shim_device *answer)
 {
-	*device = (struct verbguard_shim_device){
+	*answer = (struct verbguard_shim_device){
 		.version = VERBGUARD_SHIM_ABI_VERSION,
 		.flags = vg_options()->shim_memlock ? VERBGUARD_SHIM_MEMLOCK : 0,
-		.entries_limit = budget_limit(),
+		.entries_limit = budget_limit(device->limits->entries),
 		.entries_used = budget_used(),
 		.pinned_bytes = regions_pinned(),
 		.refused_entries = refused_plan.block_count,

@@ -14,7 +14,7 @@ int cmd_dereg_mr(struct command *cmd);
 void mr_destroy(struct key *key);
 
 /* For the ioctls. Both need the control lock. */
-void mrs_describe(struct verbguard_shim_device *device);
+void mrs_describe(const struct device *device, struct verbguard_shim_device *answer);
 int mr_describe(struct context *context, struct verbguard_shim_mr *answer);
 
 #endif

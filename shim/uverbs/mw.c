@@ -13,6 +13,8 @@ int cmd_alloc_mw(struct command *cmd)
 	struct object *pd = object_find(OBJECT_PD, cmd->context, req->pd_handle);
 	struct key *mw;
 
+	if (!(cmd->device->limits->capabilities & IBV_DEVICE_MEM_WINDOW))
+		return EOPNOTSUPP;
 	if (!pd)
 		return ENOENT;
 	if (req->mw_type != IBV_MW_TYPE_1 && req->mw_type != IBV_MW_TYPE_2)

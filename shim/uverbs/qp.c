@@ -9,14 +9,26 @@
 #include "shim/engine/multicast.h"
 #include "shim/engine/object.h"
 #include "shim/engine/qp.h"
+#include "shim/engine/retry.h"
 #include "shim/engine/schedule.h"
 #include "shim/fabric/layout.h"
 #include "shim/fabric/node.h"
+#include "shim/fabric/numbers.h"
+#include "spec/access.h"
 #include "spec/opcodes.h"
 
-static int check_request(const struct device_limits *limits, const struct ib_uverbs_create_qp *req)
+static bool has_type(const struct device *device, uint32_t type)
 {
-	if (req->qp_type != IBV_QPT_RC && req->qp_type != IBV_QPT_UC && req->qp_type != IBV_QPT_UD)
+	if (device_is_efa(device))
+		return type == IBV_QPT_UD || type == QPT_SRD;
+	return type == IBV_QPT_RC || type == IBV_QPT_UC || type == IBV_QPT_UD;
+}
+
+static int check_request(const struct device *device, const struct ib_uverbs_create_qp *req)
+{
+	const struct device_limits *limits = device->limits;
+
+	if (!has_type(device, req->qp_type))
 		return EOPNOTSUPP;
 	if (req->max_send_wr > limits->max_wr || req->max_send_sge > limits->max_sge ||
 	    req->max_inline_data > limits->max_inline)
@@ -66,7 +78,7 @@ static uint32_t allowed_opcodes(const struct device *device, enum ibv_qp_type ty
 	uint32_t opcodes = 0;
 
 	for (unsigned int opcode = 0; opcode < VG_OPCODES; opcode++)
-		if (vg_opcode_allowed(opcode, type))
+		if (vg_opcode_allowed(opcode, type == QPT_SRD ? IBV_QPT_RC : type))
 			opcodes |= 1U << opcode;
 	return opcodes & device->limits->opcodes;
 }
@@ -74,6 +86,7 @@ static uint32_t allowed_opcodes(const struct device *device, enum ibv_qp_type ty
 static void publish(struct qp *qp, uint32_t type, const struct shared_recv_queue *rq)
 {
 	uint32_t index = qp->queue.object.handle;
+	bool is_short = device_is_efa(qp->device);
 	uintptr_t site = (uintptr_t)vg_site_here();
 
 	causes_start();
@@ -81,14 +94,15 @@ static void publish(struct qp *qp, uint32_t type, const struct shared_recv_queue
 	gate_lock(&self, index);
 	*qp->shared = (struct shared_qp){
 		.state = IBV_QPS_RESET,
-		.qpn = self.id << QP_INDEX_BITS | index,
+		.qpn = is_short ? index : self.id << QP_INDEX_BITS | index,
 		.type = type,
+		.access = type == QPT_SRD ? VG_ACCESS_REMOTE : 0,
 		.rail = qp->device->rail,
 		.pd = qp->pd->handle,
 		.recv_cq = qp->recv_cq->queue.object.handle,
 		.srq = qp->srq ? qp->srq->queue.object.handle : 0,
 		.rq = *rq,
-		.epoch = qp->shared->epoch + 1,
+		.epoch = qp->shared->epoch + 1 + (is_short && number_holder(index).inherited),
 		.story.created_at = site,
 	};
 	gate_unlock(&self, index);
@@ -117,15 +131,36 @@ static void echo_capabilities(const struct ib_uverbs_create_qp *req,
 	resp->max_inline_data = req->max_inline_data;
 }
 
+static struct qp *qp_new(const struct context *context)
+{
+	uint32_t number;
+	struct qp *qp;
+
+	if (!device_is_efa(context->device))
+		return object_new(OBJECT_QP, context, sizeof(*qp));
+	number = number_take();
+	qp = number ? object_new_at(OBJECT_QP, context, sizeof(*qp), number) : NULL;
+	if (number && !qp)
+		number_give_back(number);
+	return qp;
+}
+
+static void qp_free(struct qp *qp)
+{
+	if (device_is_efa(qp->device))
+		number_give_back(qp->queue.object.handle);
+	free(qp);
+}
+
 static int create(struct command *cmd, const struct ib_uverbs_create_qp *req)
 {
 	struct shared_recv_queue rq = {};
-	int err = check_request(cmd->device->limits, req);
+	int err = check_request(cmd->device, req);
 	struct qp *qp;
 
 	if (err)
 		return err;
-	qp = object_new(OBJECT_QP, cmd->context, sizeof(*qp));
+	qp = qp_new(cmd->context);
 	if (!qp)
 		return ENOMEM;
 	qp->device = cmd->device;
@@ -133,11 +168,12 @@ static int create(struct command *cmd, const struct ib_uverbs_create_qp *req)
 	if (!err)
 		err = create_queues(cmd, qp, req, &rq);
 	if (err) {
-		free(qp);
+		qp_free(qp);
 		return err;
 	}
 	qp->queue.veiled_handle = veil(req->user_handle);
 	qp->attr.sq_sig_all = !!req->sq_sig_all;
+	qp->attr.rnr_retry = req->qp_type == QPT_SRD ? RNR_RETRY_FOR_EVER : 0;
 	qp->opcodes = allowed_opcodes(qp->device, req->qp_type);
 	schedule_add(qp);
 	publish(qp, req->qp_type, &rq);
@@ -175,6 +211,8 @@ int cmd_query_qp(struct command *cmd)
 
 	if (!qp)
 		return ENOENT;
+	if (req->attr_mask & cmd->device->limits->cannot_query)
+		return EOPNOTSUPP;
 	lane_lock(req->qp_handle);
 	*resp = qp->attr;
 	lane_unlock(req->qp_handle);
@@ -236,7 +274,7 @@ void qp_destroy(void *object)
 	queue_withdraw(&qp->queue);
 	qp->device->driver->destroy_qp(qp);
 	count_dependencies(qp, -1);
-	free(qp);
+	qp_free(qp);
 }
 
 int cmd_destroy_qp(struct command *cmd)

@@ -27,6 +27,11 @@ static bool transition_allowed(uint32_t type, uint32_t from, uint32_t to, uint32
 {
 	struct vg_misfit misfit;
 
+	/* SRD takes what UD does, and one attribute more. */
+	if (type == QPT_SRD && from == IBV_QPS_RTR && to == IBV_QPS_RTS)
+		mask &= ~IBV_QP_RNR_RETRY;
+	if (type == QPT_SRD)
+		type = IBV_QPT_UD;
 	return vg_transition_check(type, from, to, mask, &misfit) && !misfit.missing &&
 	       !misfit.extra && !(mask & ~KNOWN_ATTRIBUTES);
 }
@@ -36,6 +41,8 @@ static int check_values(const struct device *device, const struct ib_uverbs_modi
 	const struct device_limits *limits = device->limits;
 	uint32_t mask = req->attr_mask;
 
+	if (mask & limits->cannot_modify)
+		return EOPNOTSUPP;
 	if (mask & MIGRATION && (mask & IBV_QP_ALT_PATH || req->path_mig_state != IBV_MIG_MIGRATED))
 		return EOPNOTSUPP;
 	if ((mask & IBV_QP_PORT && req->port_num != SHIM_PORT) ||
@@ -82,7 +89,8 @@ static void share_values(struct qp *qp, const struct ib_uverbs_modify_qp *req)
 		qp->shared->story.next_psn = req->rq_psn & PSN_MASK;
 	qp->shared->path_mtu = qp->attr.path_mtu;
 	qp->shared->access_ever |= qp->attr.qp_access_flags & VG_ACCESS_REMOTE;
-	qp->shared->access = qp->attr.qp_access_flags;
+	if (req->attr_mask & IBV_QP_ACCESS_FLAGS)
+		qp->shared->access = qp->attr.qp_access_flags;
 	qp->shared->dest_qpn = qp->attr.dest_qp_num;
 	qp->shared->qkey = qp->attr.qkey;
 	qp->shared->min_rnr_timer = qp->attr.min_rnr_timer;

@@ -57,7 +57,7 @@ static struct ibv_context *open_device(void)
 
 	CHECK(list && name);
 	for (size_t i = 0; list[i] && !context; i++)
-		if (!strcmp(name, "shim") || !strcmp(name, list[i]->name))
+		if (!strncmp(name, "shim", 4) || !strcmp(name, list[i]->name))
 			context = ibv_open_device(list[i]);
 	ibv_free_device_list(list);
 	CHECK(context);

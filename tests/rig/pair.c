@@ -34,6 +34,10 @@ struct ibv_ah_attr own_route(struct ibv_context *context)
 		assert_int_equal(ibv_query_port(context, 1, &port), 0);
 		return (struct ibv_ah_attr){ .dlid = port.lid, .port_num = 1 };
 	}
+	if (on_device("shim:efa")) {
+		assert_int_equal(ibv_query_gid(context, 1, 0, &grh->dgid), 0);
+		return route;
+	}
 	/* The stand-in has no GIDs. */
 	for (; !on_device("host"); grh->sgid_index++) {
 		assert_int_equal(ibv_query_gid(context, 1, grh->sgid_index, &grh->dgid), 0);
@@ -97,6 +101,7 @@ static void create_resources(struct end *end, struct end_options given)
 {
 	const struct end_options options = with_defaults(given);
 	struct ibv_srq_init_attr srq = { .attr = { options.depth, options.max_sge, 0 } };
+	int access = ALL_ACCESS & ~(on_device("shim:efa") ? IBV_ACCESS_REMOTE_ATOMIC : 0);
 
 	*end = (struct end){ .options = options, .context = options.context ?: open_device() };
 	assert_non_null(end->context);
@@ -108,7 +113,7 @@ static void create_resources(struct end *end, struct end_options given)
 	end->recv_cq = options.one_cq ? end->send_cq : create_cq(end, options.recv_cq_size);
 	end->srq = options.srq ? ibv_create_srq(end->pd, &srq) : NULL;
 	end->buffer = map_pages(options.buffer_size);
-	end->mr = must_register(end, end->buffer, options.buffer_size, ALL_ACCESS | options.access);
+	end->mr = must_register(end, end->buffer, options.buffer_size, access | options.access);
 	if (!on_device("siw0"))
 		end->attr = usual_attributes(end->context);
 }
@@ -135,10 +140,10 @@ static void create_qp(struct end *end, enum ibv_qp_type type, struct rdma_cm_id 
 				       IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD;
 	if (id)
 		assert_int_equal(rdma_create_qp_ex(id, &attr), 0);
-	end->qp = id ? id->qp : ibv_create_qp_ex(end->context, &attr);
+	end->qp = id ? id->qp : (options->create_qp ?: ibv_create_qp_ex)(end->context, &attr);
 	assert_non_null(end->qp);
 	end->cap = attr.cap;
-	if (type == IBV_QPT_UD && !end->ah) {
+	if (takes_datagrams(end->qp) && !end->ah) {
 		end->ah = ibv_create_ah(end->pd, &end->attr.ah_attr);
 		assert_non_null(end->ah);
 	}
@@ -146,7 +151,7 @@ static void create_qp(struct end *end, enum ibv_qp_type type, struct rdma_cm_id 
 
 int attributes_for(const struct end *end, enum ibv_qp_state state, struct ibv_qp_attr *attr)
 {
-	bool ud = end->qp->qp_type == IBV_QPT_UD, rc = end->qp->qp_type == IBV_QPT_RC;
+	bool ud = takes_datagrams(end->qp), rc = end->qp->qp_type == IBV_QPT_RC;
 	int mask = IBV_QP_STATE;
 
 	*attr = end->attr;
@@ -163,6 +168,8 @@ int attributes_for(const struct end *end, enum ibv_qp_state state, struct ibv_qp
 	if (state == IBV_QPS_RTS && rc)
 		mask |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
 			IBV_QP_MAX_QP_RD_ATOMIC;
+	if (state == IBV_QPS_RTS && end->qp->qp_type == IBV_QPT_DRIVER)
+		mask |= IBV_QP_RNR_RETRY;
 	return mask;
 }
 

@@ -40,6 +40,8 @@ struct end_options {
 	struct ibv_context *context;
 	struct ibv_pd *pd;
 	struct ibv_cq *send_cq;
+	/* In the place of ibv_create_qp_ex(). */
+	struct ibv_qp *(*create_qp)(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr);
 };
 
 /* What one end tells the other. */
@@ -71,10 +73,16 @@ struct end {
 	struct end *peer;
 };
 
+/* UD, or EFA's SRD. */
+static inline bool takes_datagrams(const struct ibv_qp *qp)
+{
+	return qp->qp_type == IBV_QPT_UD || qp->qp_type == IBV_QPT_DRIVER;
+}
+
 struct ibv_context *open_device(void);
 /* For the place "host". A program gets it by linking the stand-in of tests/vendors. */
 struct ibv_context *open_host_device(void) __attribute__((weak));
-/* To the port's own first IPv4 GID. */
+/* To the port's own first IPv4 GID, where it has such. */
 struct ibv_ah_attr own_route(struct ibv_context *context);
 struct ibv_mr *must_register(const struct end *end, void *addr, size_t size, int access);
 

@@ -15,7 +15,7 @@ static struct ibv_send_wr request_to(const struct end *end, enum ibv_wr_opcode o
 {
 	struct ibv_send_wr wr = { .opcode = opcode, .send_flags = IBV_SEND_SIGNALED };
 
-	if (end->qp->qp_type == IBV_QPT_UD) {
+	if (takes_datagrams(end->qp)) {
 		wr.wr.ud.ah = end->ah;
 		wr.wr.ud.remote_qpn = end->remote.qpn;
 		wr.wr.ud.remote_qkey = QKEY;

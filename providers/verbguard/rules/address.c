@@ -24,10 +24,21 @@ static bool gid_is_empty(const struct vg_context *context, const struct ibv_ah_a
 		(!gid.global.subnet_prefix && !gid.global.interface_id));
 }
 
+static bool is_unreachable(const struct vg_refusal *refusal)
+{
+	/* EFA's firmware looks the GID up, and has only this word for a failure. */
+	if (refusal->error == EINVAL)
+		return refusal->context->traits->has_srd;
+	return refusal->error == ETIMEDOUT || refusal->error == ENETUNREACH ||
+	       refusal->error == EHOSTUNREACH;
+}
+
 bool vg_explain_address(const struct vg_refusal *refusal, enum vg_rule_id rule,
 			const struct ibv_ah_attr *ah)
 {
 	static const char pick_gid[] = "Pick a GID index that 'ibv_devinfo -v' lists.";
+	static const char set_gid[] =
+		"Set is_global, grh.dgid and grh.sgid_index; most tools take a GID index.";
 	const struct vg_call *call = &refusal->call;
 	struct ibv_port_attr port;
 
@@ -35,13 +46,14 @@ bool vg_explain_address(const struct vg_refusal *refusal, enum vg_rule_id rule,
 		return true;
 	if (!vg_port_attr(refusal->context, ah->port_num, &port))
 		return false;
+	if (!ah->is_global && refusal->context->traits->has_srd)
+		return vg_blame(call, rule, VG_ERROR, set_gid,
+				"ah_attr.is_global is 0, but an EFA goes by the GID alone");
 	if (!ah->is_global)
 		return port.link_layer == IBV_LINK_LAYER_ETHERNET &&
-		       vg_blame(
-			       call, rule, VG_ERROR,
-			       "Set is_global, grh.dgid and grh.sgid_index; most tools take a GID index.",
-			       "ah_attr.is_global is 0, but port %u is RoCE, which needs a GRH",
-			       ah->port_num);
+		       vg_blame(call, rule, VG_ERROR, set_gid,
+				"ah_attr.is_global is 0, but port %u is RoCE, which needs a GRH",
+				ah->port_num);
 	if (ah->grh.sgid_index >= port.gid_tbl_len)
 		return vg_blame(call, rule, VG_ERROR, pick_gid,
 				"grh.sgid_index is %u, but the GID table of port %u has %d entries",
@@ -54,8 +66,7 @@ bool vg_explain_address(const struct vg_refusal *refusal, enum vg_rule_id rule,
 		return vg_blame(call, rule, VG_INFO,
 				"Send the peer's GID along with its QP number.",
 				"grh.dgid is all zeros");
-	return (refusal->error == ETIMEDOUT || refusal->error == ENETUNREACH ||
-		refusal->error == EHOSTUNREACH) &&
+	return is_unreachable(refusal) &&
 	       vg_blame(call, rule, VG_INFO,
 			"Check the route, and that both ends use GIDs of one subnet.",
 			"grh.dgid cannot be reached from GID %u of port %u: %s", ah->grh.sgid_index,

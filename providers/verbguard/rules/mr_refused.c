@@ -63,6 +63,13 @@ static bool explain_flags(const struct refusal *refusal)
 
 	if (refusal->reg->kind == VG_MR_DEVICE_MEMORY)
 		special &= ~IBV_ACCESS_ZERO_BASED;
+	if (refusal->error == EOPNOTSUPP && refusal->reg->access & IBV_ACCESS_REMOTE_ATOMIC &&
+	    vg_device_attr(refusal->reg->context)->atomic_cap == IBV_ATOMIC_NONE)
+		return vg_blame(
+			&refusal->call, VG_MR_ACCESS, VG_INFO,
+			"Ask for that right only where atomic_cap is not IBV_ATOMIC_NONE.",
+			"access 0x%x has IBV_ACCESS_REMOTE_ATOMIC, and the device has no atomics",
+			refusal->reg->access);
 	return special && (refusal->error == EOPNOTSUPP || refusal->error == EINVAL) &&
 	       vg_blame(&refusal->call, VG_MR_ACCESS, VG_INFO,
 			"Ask ibv_query_device_ex() what the device supports.",
@@ -75,12 +82,13 @@ static bool explain_length(const struct refusal *refusal)
 {
 	const struct vg_registration *reg = refusal->reg;
 	uint64_t limit = vg_device_attr(reg->context)->max_mr_size;
+	bool lacks_entries = refusal->error == ENOMEM && reg->context->traits->sizes_mrs_in_entries;
 
 	if (!reg->length)
 		return vg_blame(&refusal->call, VG_MR_LIMIT, VG_INFO,
 				"Do not register an empty buffer: an SGE of length 0 needs no key.",
 				"the length is 0");
-	if (limit && reg->length > limit)
+	if (limit && reg->length > limit && !lacks_entries)
 		return vg_blame(&refusal->call, VG_MR_LIMIT, VG_INFO, NULL,
 				"the length is %" PRIu64
 				", over the device's max_mr_size of %" PRIu64,

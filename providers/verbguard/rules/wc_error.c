@@ -77,7 +77,7 @@ static void print_target(struct vg_finding *finding, const struct vg_failure *fa
 
 	if (opcode == VG_WR_RECV)
 		return;
-	if (is_ud(failure))
+	if (is_ud(failure) || (failure->srd && !vg_opcode(opcode)->remote_access))
 		vg_finding_print(finding, " to QP 0x%x, qkey 0x%x", request->ud.qp_num,
 				 request->ud.qkey);
 	else if (vg_opcode(opcode)->remote_access)
@@ -224,6 +224,8 @@ static const char *recovery(const struct vg_failure *failure)
 {
 	if (failure->wc->status == IBV_WC_FATAL_ERR)
 		return "Then close the device, and open it again";
+	if (failure->srd && failure->wc->status != IBV_WC_WR_FLUSH_ERR)
+		return "Then post it again: an SRD QP stays in RTS, unless the fault was local";
 	if (vg_can_recover(failure->qp_type) && failure->found &&
 	    failure->request.opcode != VG_WR_RECV && failure->wc->status != IBV_WC_WR_FLUSH_ERR)
 		return "Then move the QP from SQE to RTS, or reset it if the device has put it in ERR";

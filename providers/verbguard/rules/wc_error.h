@@ -15,6 +15,7 @@ struct vg_failure {
 	struct vg_call call;
 	/* 0 if the QP is not known. */
 	enum ibv_qp_type qp_type;
+	bool srd;
 	/* No send has completed since the QP was connected. */
 	bool first_send;
 

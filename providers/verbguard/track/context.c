@@ -112,8 +112,7 @@ bool vg_port_attr(struct vg_context *context, uint8_t port, struct ibv_port_attr
 bool vg_query_shim(const struct vg_context *context, struct verbguard_shim_device *shim)
 {
 	*shim = (struct verbguard_shim_device){ .version = VERBGUARD_SHIM_ABI_VERSION };
-	return context->software &&
-	       !ioctl(context->ibctx->cmd_fd, VERBGUARD_SHIM_QUERY_DEVICE, shim);
+	return context->shim && !ioctl(context->ibctx->cmd_fd, VERBGUARD_SHIM_QUERY_DEVICE, shim);
 }
 
 static struct vg_plan_target find_plan_target(struct vg_context *context)
@@ -123,7 +122,7 @@ static struct vg_plan_target find_plan_target(struct vg_context *context)
 	return vg_plan_find_target(&(struct vg_plan_device){
 		.ibdev_path = context->ibctx->device->ibdev_path,
 		.provider = context->driver,
-		.software = context->software,
+		.software = context->software || context->shim,
 		.page_size_cap = vg_device_attr(context)->page_size_cap,
 		.shim_fd = vg_query_shim(context, &shim) ? context->ibctx->cmd_fd : -1,
 	});

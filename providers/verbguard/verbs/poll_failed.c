@@ -151,6 +151,7 @@ static bool trace(struct vg_failure *failure, struct vg_queue *sq, struct vg_que
 	struct search search = { failure };
 
 	failure->qp_type = qp->type;
+	failure->srd = qp->srd;
 	failure->first_send = vg_load(&qp->sq.tail) == qp->recovered_at;
 	find_and_retire(&search, sq, rq);
 	return note_failed(qp, &search);

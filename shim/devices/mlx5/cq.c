@@ -1,46 +1,18 @@
 // SPDX-License-Identifier: MIT
 #include "shim/devices/mlx5/cq.h"
 
+#include "shim/devices/journal.h"
 #include "shim/devices/mlx5/cqe.h"
 #include "shim/devices/mlx5/receive.h"
 #include "shim/devices/mlx5/ring.h"
-#include "shim/engine/doorbell.h"
-
-/* The provider writes no such value. The record gets it back each time, so that no arming hides. */
-#define NOT_ARMED UINT32_MAX
-/* In the journal, where the place of a receive queue in its node would be. */
-#define JOURNAL_NO_RECEIVE UINT64_MAX
-
-struct arming {
-	struct doorbell doorbell;
-	struct cq *cq;
-};
 
 /* The record says how many completions had been polled by then. */
-static void armed(struct doorbell *doorbell)
+static void armed(struct cq *cq, uint32_t record)
 {
-	struct cq *cq = container_of(doorbell, struct arming, doorbell)->cq;
-	uint32_t value = be32toh(atomic_exchange(doorbell->word, NOT_ARMED));
+	uint32_t value = be32toh(record);
 
-	doorbell->seen = NOT_ARMED;
 	cq_arm_since(cq, value & MLX5_ARMED_SOLICITED ? CQ_ARMED_SOLICITED : CQ_ARMED_NEXT, value,
 		     MLX5_NUMBER_MASK);
-}
-
-static int watch_arming(struct cq *cq)
-{
-	struct arming *arming = calloc(1, sizeof(*arming));
-
-	if (!arming)
-		return ENOMEM;
-	arming->cq = cq;
-	arming->doorbell.word = mlx5_word(&shared_cq(cq)->ring, MLX5_RECORD_ARMED);
-	arming->doorbell.seen = NOT_ARMED;
-	arming->doorbell.rung = armed;
-	*arming->doorbell.word = NOT_ARMED;
-	doorbell_watch(&arming->doorbell);
-	cq->driver_data = arming;
-	return 0;
 }
 
 /* One entry stays free, for the mark that a resize leaves. */
@@ -64,16 +36,9 @@ int mlx5_create_cq(struct cq *cq, uint32_t depth, const struct udata *udata)
 		return EOPNOTSUPP;
 	resp->number = cq->queue.object.handle;
 	err = make_ring(&shared_cq(cq)->ring, req->buffer, req->record, depth, req->cqe_size);
-	return err || !cq->channel ? err : watch_arming(cq);
-}
-
-void mlx5_destroy_cq(struct cq *cq)
-{
-	struct arming *arming = cq->driver_data;
-
-	if (arming)
-		doorbell_cancel(&arming->doorbell);
-	free(arming);
+	if (!err)
+		cq_watch_doorbell(cq, mlx5_word(&shared_cq(cq)->ring, MLX5_RECORD_ARMED), armed);
+	return err;
 }
 
 uint32_t mlx5_cq_count(const struct peer *peer, const struct shared_cq *cq)
@@ -129,18 +94,6 @@ int mlx5_resize_cq(struct cq *cq, uint32_t depth, const struct udata *udata)
 	return 0;
 }
 
-/* Each step may be taken twice. */
-static void apply_journal(const struct peer *peer, struct shared_cq *cq)
-{
-	struct shared_recv_queue *rq = (void *)((char *)peer->node + cq->journal.rq);
-
-	if (cq->journal.rq != JOURNAL_NO_RECEIVE)
-		rq->ring.position = cq->journal.rq_consumer;
-	if (cq->ring.position != cq->journal.cq_producer)
-		hand_over(peer, &cq->ring, cq->journal.kind);
-	atomic_store_explicit(&cq->journal.rq, 0, memory_order_release);
-}
-
 void mlx5_cq_push(const struct peer *peer, struct shared_cq *cq, const struct ib_uverbs_wc *wc,
 		  const struct shared_recv_queue *rq)
 {
@@ -149,21 +102,14 @@ void mlx5_cq_push(const struct peer *peer, struct shared_cq *cq, const struct ib
 
 		cqe.user_index = htobe32(peer->node->qps[qpn_index(wc->qp_num)].rq.ring.user_index);
 		write_unseen(peer, &cq->ring, &cqe);
-		cq->journal.kind = cqe.kind_and_owner;
+		cq->journal.last_byte = cqe.kind_and_owner;
 	}
-	cq->journal.cq_producer = cq->ring.position + !!wc;
 	if (rq)
 		cq->journal.rq_consumer = mlx5_recv_advanced(peer, rq);
-	atomic_store_explicit(&cq->journal.rq,
-			      rq ? (uintptr_t)rq - (uintptr_t)peer->node : JOURNAL_NO_RECEIVE,
-			      memory_order_release);
-	apply_journal(peer, cq);
+	journal_commit(peer, cq, wc, rq, hand_over);
 }
 
-/* The holder may also have been killed before the engine had counted its completion. */
 void mlx5_cq_recover(const struct peer *peer, struct shared_cq *cq)
 {
-	if (cq->journal.rq)
-		apply_journal(peer, cq);
-	cq->added = cq->ring.position;
+	journal_recover(peer, cq, hand_over);
 }

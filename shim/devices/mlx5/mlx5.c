@@ -150,7 +150,6 @@ const struct driver mlx5_driver = {
 	.create_ah = create_ah,
 	.create_cq = mlx5_create_cq,
 	.resize_cq = mlx5_resize_cq,
-	.destroy_cq = mlx5_destroy_cq,
 	.create_qp = create_qp,
 	.destroy_qp = mlx5_send_stop,
 	.create_srq = create_srq,

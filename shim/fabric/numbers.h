@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Short QP numbers, for a device that has 16 bits for one and so no room for a node's. The fabric
+ * hands them out, and each is also its QP's index in the owner's table. It takes no lock.
+ */
+#ifndef SHIM_FABRIC_NUMBERS_H
+#define SHIM_FABRIC_NUMBERS_H
+
+#include "shim/base/base.h"
+
+/* The process that has a number, or had it last. All zero if none has. */
+struct number_holder {
+	uint32_t node;
+	uint64_t serial;
+	/* An earlier QP has had the number too. */
+	bool inherited;
+};
+
+/* 0 if all are taken. */
+uint32_t number_take(void);
+void number_give_back(uint32_t number);
+struct number_holder number_holder(uint32_t number);
+
+#endif
