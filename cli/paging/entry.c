@@ -2,6 +2,7 @@
 #include "cli/paging/entry.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "cli/paging/number.h"
@@ -36,6 +37,11 @@ static bool may_be_hex(const struct entries *entries, enum role role, const char
 	if (role == ROLE_ADDRESS)
 		return hex % SMALLEST_PAGE == 0;
 	return role == ROLE_LENGTH && entries->hex_addresses && hex % 0x100 == 0;
+}
+
+void entries_foresee_end(struct entries *entries, const char *text)
+{
+	entries->hex_addresses |= is_bare_hex(text) && is_certainly_hex(ROLE_END, text);
 }
 
 bool entries_number(struct entries *entries, enum role role, const char *text, uint64_t *value)
@@ -88,7 +94,12 @@ bool entries_add(struct entries *entries, const struct label *label, const char 
 {
 	struct field *held = &entries->fields[label->role];
 	struct field field = { .label = *label, .line = entries->reader->line };
+	char with_unit[64];
 
+	if (*label->unit && !has_unit(number)) {
+		snprintf(with_unit, sizeof(with_unit), "%s %s", number, label->unit);
+		number = with_unit;
+	}
 	if (held->label.rank && !strcmp(held->label.name, label->name) && !entries_close(entries))
 		return false;
 	entries->line = field.line;
@@ -133,7 +144,7 @@ static bool add_segment(struct entries *entries, const struct field fields[ROLES
 
 	/* A heading gives the MR's own address or length alone. */
 	if (!length->label.rank && !fields[ROLE_END].label.rank)
-		return addr->label.rank <= RANK_VIRTUAL ||
+		return addr->label.rank < RANK_PLAIN ||
 		       reader_fail(entries->reader,
 				   "%#" PRIx64 " has no length after it: write ADDR+LEN",
 				   addr->value);

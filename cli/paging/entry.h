@@ -31,6 +31,9 @@ bool entries_close(struct entries *entries);
 /* Refuses 12,288 and 12 288. */
 bool entries_check_grouping(const struct entries *entries, cursor number);
 
+/* The end of 80500000-805fffff tells how to read its start. */
+void entries_foresee_end(struct entries *entries, const char *text);
+
 bool entries_is_whole(const struct entries *entries);
 
 #endif

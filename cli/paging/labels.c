@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/paging/number.h"
+
 /* Each list has a blank on either side of each word. */
 static const char *const nouns[ROLES] = {
 	[ROLE_ADDRESS] =
@@ -15,7 +17,7 @@ static const char *const nouns[ROLES] = {
 };
 static const char dma[] = " dma bus daddr dmaaddr dmaaddress dmalen dmalength ";
 static const char physical[] = " phys physical pa paddr physaddr ";
-static const char virtual[] = " iova va vaddr virt virtual cpu user mr ";
+static const char virtual[] = " va vaddr virt virtual cpu user mr ";
 /* These make it a number of something else than a segment. */
 static const char unrelated[] = " total max min remote peer page pg block blk key ";
 
@@ -53,6 +55,21 @@ static enum role role_of(const char *name)
 	return role != ROLE_OFFSET && any_part_in(unrelated, name) ? ROLE_NONE : role;
 }
 
+/* size_kb and len_pages. */
+static void split_unit(struct label *label)
+{
+	char *last = strrchr(label->name, '_');
+
+	if (!last || strlen(last + 1) < 2 || !(is_unit(last + 1) || is_vague_unit(last + 1)))
+		return;
+	*last = '\0';
+	if (role_of(label->name) == ROLE_LENGTH) {
+		label->role = ROLE_LENGTH;
+		snprintf(label->unit, sizeof(label->unit), "%s", last + 1);
+	}
+	*last = '_';
+}
+
 struct label label_of(const struct token *word)
 {
 	const char *before = word[-1].kind == TOKEN_WORD ? word[-1].text : "";
@@ -66,13 +83,39 @@ struct label label_of(const struct token *word)
 	snprintf(label.name, sizeof(label.name), "%.10s%s%s", before, *before ? " " : "",
 		 word->text);
 	label.role = role_of(label.name);
+	if (label.role == ROLE_NONE)
+		split_unit(&label);
 	if (any_part_in(dma, label.name))
 		label.rank = RANK_DMA;
 	else if (any_part_in(physical, label.name))
 		label.rank = RANK_PHYSICAL;
+	else if (any_part_in(" iova ", label.name))
+		label.rank = RANK_IOVA;
 	else if (any_part_in(virtual, label.name))
 		label.rank = RANK_VIRTUAL;
 	return label;
+}
+
+struct label label_of_many(cursor word)
+{
+	struct token singular[] = { word[-1], *word };
+	char *end = singular[1].text + strlen(word->text);
+	struct label label = label_of(word);
+
+	if (*--end != 's')
+		return label;
+	/* "addrs", and then "addresses". */
+	for (int cut = 0; cut < 2 && label.role == ROLE_NONE && end > singular[1].text; cut++) {
+		*end-- = '\0';
+		label = label_of(&singular[1]);
+	}
+	return label;
+}
+
+bool names_another_number(cursor word)
+{
+	return word->kind == TOKEN_WORD &&
+	       any_part_in(" pfn key lkey rkey id flags lo low hi high lba sector ", word->text);
 }
 
 cursor value_of(cursor word)

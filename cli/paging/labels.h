@@ -17,6 +17,7 @@ enum role {
 /* Where an entry has several addresses or lengths, the device sees the one of the highest rank. */
 enum rank {
 	RANK_VIRTUAL = 1,
+	RANK_IOVA,
 	RANK_PLAIN,
 	RANK_PHYSICAL,
 	RANK_DMA,
@@ -26,10 +27,16 @@ struct label {
 	enum role role;
 	enum rank rank;
 	char name[64];
+	/* That of its numbers, if the name gives one: size_kb. */
+	char unit[8];
 };
 
 /* For a word, which the word before it may qualify: "dma len", "page size". */
 struct label label_of(const struct token *word);
+/* The same for the name of an array, which may be a plural. */
+struct label label_of_many(cursor word);
+/* Whether a word names what is neither an address nor a length, though it may look like one. */
+bool names_another_number(cursor word);
 
 /* The number that a word names, or NULL: len=1, len: 1, len[1], base = (void *) 0x1. */
 cursor value_of(cursor word);

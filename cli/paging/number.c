@@ -7,6 +7,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "util/compiler.h"
+
 #define BLANKS " \t\r\n"
 #define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdefABCDEF"
@@ -29,6 +31,17 @@ static int unit_shift(const char *unit)
 bool is_unit(const char *text)
 {
 	return *text && unit_shift(text) >= 0;
+}
+
+bool is_vague_unit(const char *text)
+{
+	static const char *const units[] = { "pages",  "npages", "sectors",
+					     "blocks", "words",	 "dwords" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(units); i++)
+		if (!strcasecmp(text, units[i]))
+			return true;
+	return false;
 }
 
 bool has_unit(const char *number)
@@ -65,6 +78,10 @@ static const char *why_not_a_number(const char *text)
 {
 	if (*text == '-')
 		return "is negative";
+	if (strchr(text, ' ') && is_vague_unit(strrchr(text, ' ') + 1))
+		return "is not in bytes: write it so, or with a unit such as K";
+	if (strpbrk(text, "*<"))
+		return "is a product: write its value";
 	if (is_bare_hex(text))
 		return "looks hexadecimal: write 0x before it";
 	if (isdigit((unsigned char)*text) && strpbrk(text, ".,"))

@@ -14,6 +14,8 @@ const char *parse_page_sizes(const char *text, uint64_t *bitmap);
 /* K, kB, KiB, bytes and their kin. */
 bool is_unit(const char *text);
 bool has_unit(const char *number);
+/* Pages, sectors and their kin, whose size is not known. */
+bool is_vague_unit(const char *text);
 
 /* Hexadecimal digits alone, with no 0x. */
 bool is_bare_hex(const char *text);

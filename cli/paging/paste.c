@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/paging/arrays.h"
 #include "cli/paging/number.h"
 #include "cli/paging/plain.h"
 
@@ -44,6 +45,11 @@ static cursor take_field(struct paste *paste, cursor word, cursor number)
 
 	if (!entries_check_grouping(&paste->entries, number))
 		return NULL;
+	if (label.role != ROLE_OFFSET && is_mark(number + 1, "+") && is_number(number + 2)) {
+		reader_fail(paste->entries.reader, "'%s' is a sum, %s+%s: write its value",
+			    label.name, number->text, number[2].text);
+		return NULL;
+	}
 	if (starts_new_entry(paste, &label, word) && !entries_close(&paste->entries))
 		return NULL;
 	return add_field(paste, &label, number) ? number + 1 : NULL;
@@ -64,6 +70,8 @@ static bool add_numbers(struct paste *paste, enum form form, cursor addr, cursor
 	uint64_t first = 0, second = 0;
 
 	paste->line_used = true;
+	if (is_end)
+		entries_foresee_end(entries, other->text);
 	if (!entries_close(entries) || !entries_number(entries, ROLE_ADDRESS, addr->text, &first) ||
 	    !entries_number(entries, is_end ? ROLE_END : ROLE_LENGTH, other->text, &second))
 		return false;
@@ -136,10 +144,13 @@ static cursor take_number(struct paste *paste, cursor at, bool named)
 			 is_mark(at + 1, ",") && !(at[-1].joined && at[-2].kind == TOKEN_WORD);
 	enum form form;
 
-	if (named)
+	if (named || (names_another_number(at - 2) && is_mark(at - 1, "=")))
 		return at + 1;
 	if (partner(at, &form))
 		return add_numbers(paste, form, at, at + 2) ? at + 3 : NULL;
+	/* Every NFS event starts with task:00000012@00000005. */
+	if (is_word(at - 2, "task") && is_mark(at + 1, "@") && is_number(at + 2))
+		return at + 3;
 	if ((is_mark(at + 1, "@") || is_word(at + 1, "at")) && is_like_address(at + 2))
 		return add_numbers(paste, FORM_LENGTH, at + 2, at) ? at + 3 : NULL;
 	/* function+0x12/0x40, in a kernel's stack. */
@@ -147,7 +158,7 @@ static cursor take_number(struct paste *paste, cursor at, bool named)
 		return at + 1;
 	if (bracketed || (second && is_like_address(at) && !partner(second, &form)))
 		return take_pair(paste, at, second);
-	if (is_like_address(at) &&
+	if (is_like_address(at) && !names_another_number(at - 1 - is_mark(at - 1, ":")) &&
 	    (role_at(after) == ROLE_LENGTH || role_at(after) == ROLE_OFFSET ||
 	     (!follows_word(at) && !second)))
 		return take_lone_address(paste, at);
@@ -176,6 +187,9 @@ static cursor take_brace(struct paste *paste, cursor at, size_t *count_at_open)
 
 	if (ends_entry && !entries_close(&paste->entries))
 		return NULL;
+	/* gdb and strace end a long array with "...". */
+	if (!opens && !strcmp(at[1 + is_mark(at + 1, ",")].text, "..."))
+		paste->cut_short = true;
 	paste->depth += opens ? 1 : -(paste->depth > 0);
 	if (opens)
 		*count_at_open = paste->entries.reader->count;
@@ -239,6 +253,8 @@ static bool read_line(struct paste *paste, const char *line, cursor tokens)
 {
 	if (!count_tokens(tokens, TOKEN_NUMBER))
 		table_read_heading(&paste->table, tokens);
+	if (has_arrays(tokens))
+		return read_arrays(&paste->entries, tokens);
 	if (!table_check_long_row(&paste->table, &paste->entries, tokens))
 		return false;
 	if (table_is_row(&paste->table, tokens))

@@ -14,6 +14,8 @@ struct paste {
 	bool line_used;
 	/* Lines with numbers, of which none was taken. */
 	size_t skipped, first_skipped;
+	/* Whatever printed the list has left a part of it out. */
+	bool cut_short;
 };
 
 /* Gives false once it has said what is wrong. */

@@ -102,6 +102,8 @@ static bool read_words(struct input *input, char **words)
 
 static void mention_skipped(const struct paste *paste)
 {
+	if (paste->cut_short)
+		usage_error("'...' stands for segments that were not printed, and are left out");
 	if (paste->skipped == 1 && paste->first_skipped)
 		usage_error("line %zu has numbers but no segment, and is left out",
 			    paste->first_skipped);

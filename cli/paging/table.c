@@ -5,15 +5,44 @@
 
 #include "cli/paging/number.h"
 
+/* "size (KB)" and "len in pages", but not the third column of "addr len pages". */
+static bool is_unit_of_column(cursor word)
+{
+	return (is_unit(word->text) && (word->text[1] || is_mark(word - 1, "(["))) ||
+	       (is_vague_unit(word->text) && (is_mark(word - 1, "([") || is_word(word - 1, "in")));
+}
+
+/* Under "addr pages" the second number is the length, though not one that can be used. */
+static bool take_vague_length(struct label *columns, int count)
+{
+	/* A longer line is prose more often. */
+	for (int i = 0; i < count && count <= 3; i++) {
+		const char *last = strrchr(columns[i].name, '_');
+		const char *unit = last ? last + 1 : columns[i].name;
+
+		if (is_vague_unit(unit)) {
+			columns[i].role = ROLE_LENGTH;
+			memccpy(columns[i].unit, unit, '\0', sizeof(columns[i].unit));
+			return true;
+		}
+	}
+	return false;
+}
+
 void table_read_heading(struct table *table, cursor at)
 {
-	struct label columns[MAX_COLUMNS];
+	struct label columns[MAX_COLUMNS], *length = NULL;
 	unsigned int roles = 0;
 	int count = 0;
 
 	for (; at->kind && count < MAX_COLUMNS; at++) {
-		if (at->kind != TOKEN_WORD || (is_unit(at->text) && roles & 1 << ROLE_LENGTH))
+		if (at->kind != TOKEN_WORD || (length && is_word(at, "in")))
 			continue;
+		if (length && is_unit_of_column(at)) {
+			if (length == &columns[count - 1] && strcmp(at->text, "bytes") != 0)
+				memccpy(length->unit, at->text, '\0', sizeof(length->unit));
+			continue;
+		}
 		columns[count] = label_of(at);
 		/* "dma addr" and "start address" are one column each. */
 		if (count && at[-1].kind == TOKEN_WORD &&
@@ -23,8 +52,11 @@ void table_read_heading(struct table *table, cursor at)
 		else
 			count++;
 		roles |= 1U << columns[count - 1].role;
+		if (columns[count - 1].role == ROLE_LENGTH)
+			length = &columns[count - 1];
 	}
-	if (roles & 1 << ROLE_ADDRESS && roles & (1 << ROLE_LENGTH | 1 << ROLE_END)) {
+	if (roles & 1 << ROLE_ADDRESS &&
+	    (length || roles & 1 << ROLE_END || take_vague_length(columns, count))) {
 		memcpy(table->columns, columns, count * sizeof(*columns));
 		table->column_count = count;
 	}

@@ -10,6 +10,7 @@
 #include "cli/paging/number.h"
 
 #define DIGITS "0123456789"
+#define GROUPING "_'`"
 
 bool is_mark(cursor token, const char *marks)
 {
@@ -28,7 +29,7 @@ bool is_number(cursor token)
 
 size_t count_digits(cursor token)
 {
-	size_t count = strspn(token->text, "0123456789");
+	size_t count = strspn(token->text, DIGITS);
 
 	return is_number(token) && strchr(" ", token->text[count]) ? count : 0;
 }
@@ -53,12 +54,19 @@ static bool in_word(char c)
 	return isalnum((unsigned char)c) || c == '_' || c & 0x80;
 }
 
+/* Inside a number: 1.5, and the groups of 0x10'3dcb and 00000010`3dcb2000. */
+static bool joins_digits(const char *at)
+{
+	return *at == '.' ? isdigit((unsigned char)at[1]) :
+			    *at && strchr(GROUPING, *at) && isxdigit((unsigned char)at[1]);
+}
+
 static size_t word_length(const char *text)
 {
 	size_t length = 0;
 
-	while (in_word(text[length]) || (length && text[length] == '.' && isdigit(*text & 0x7f) &&
-					 isdigit((unsigned char)text[length + 1])))
+	while (in_word(text[length]) ||
+	       (isdigit((unsigned char)*text) && joins_digits(text + length)))
 		length++;
 	return length;
 }
@@ -100,6 +108,16 @@ static void drop_suffix(char *number)
 		number[--length] = '\0';
 }
 
+static void drop_grouping(char *number)
+{
+	char *to = number;
+
+	for (const char *from = number; *from; from++)
+		if (*from == '.' || !joins_digits(from))
+			*to++ = *from;
+	*to = '\0';
+}
+
 static void copy_lowered(struct token *token, const char *word, size_t length)
 {
 	char *to = token->text;
@@ -112,11 +130,41 @@ static void copy_lowered(struct token *token, const char *word, size_t length)
 	*to = '\0';
 }
 
+/* " * 4096" and " << 12". */
+static size_t factor_length(const char *text)
+{
+	const char *at = text + strspn(text, " ");
+
+	if (*at != '*' && strncmp(at, "<<", 2) != 0)
+		return 0;
+	at += *at == '*' ? 1 : 2;
+	at += strspn(at, " ");
+	return isdigit((unsigned char)*at) || !strncmp(at, "PAGE_", strlen("PAGE_")) ?
+		       at - text + word_length(at) :
+		       0;
+}
+
+/* What changes the value of the number before it, with the blanks between them. */
+static size_t unit_length(const char *text)
+{
+	const char *start = text + strspn(text, " "), *next = start + word_length(start);
+	char unit[sizeof("dwords") + 2];
+	bool may_be_label;
+
+	snprintf(unit, sizeof(unit), "%.*s", (int)(next - start), start);
+	may_be_label = is_vague_unit(unit) || !strcmp(unit, "bytes");
+	if (!is_unit(unit) && !may_be_label)
+		return factor_length(text);
+	/* In "addr 0x1000 bytes 512" the word is the next number's label. */
+	if (*next == '=' || *next == ':' ||
+	    (may_be_label && *next == ' ' && strspn(next, " =:") < strspn(next, " =:" DIGITS)))
+		return 0;
+	return next - text;
+}
+
 static size_t take_word(const char *text, struct token *token)
 {
-	size_t length = word_length(text), blanks = strspn(text + length, " ");
-	const char *next = text + length + blanks;
-	char unit[8];
+	size_t length = word_length(text), unit, blanks, used;
 
 	snprintf(token->text, sizeof(token->text), "%.*s", (int)length, text);
 	if (!isdigit((unsigned char)*text) && !(is_bare_hex(token->text) && length >= 8)) {
@@ -125,16 +173,15 @@ static size_t take_word(const char *text, struct token *token)
 		return length;
 	}
 	token->kind = TOKEN_NUMBER;
+	drop_grouping(token->text);
 	drop_suffix(token->text);
-	snprintf(unit, sizeof(unit), "%.*s", (int)word_length(next), next);
-	/* In "addr 0x1000 bytes 512" the word is the next number's label. */
-	next += strlen(unit);
-	if (!is_unit(unit) || strchr("=:", *next ? *next : ' ') ||
-	    (!strcmp(unit, "bytes") && *next == ' ' && isdigit((unsigned char)next[1])))
-		return length;
-	strncat(token->text, " ", sizeof(token->text) - strlen(token->text) - 1);
-	strncat(token->text, unit, sizeof(token->text) - strlen(token->text) - 1);
-	return next - text;
+	unit = unit_length(text + length);
+	blanks = strspn(text + length, " ");
+	used = strlen(token->text);
+	if (unit)
+		snprintf(token->text + used, sizeof(token->text) - used, " %.*s",
+			 (int)(unit - blanks), text + length + blanks);
+	return length + unit;
 }
 
 static size_t take_token(const char *text, struct token *token)
@@ -145,7 +192,22 @@ static size_t take_token(const char *text, struct token *token)
 		return take_word(text, token);
 	token->kind = TOKEN_MARK;
 	*token->text = is_range ? '-' : *text;
+	if (!strncmp(text, "...", 3))
+		strcpy(token->text, "...");
 	return is_range ? 2 : *text == '.' ? strspn(text, ".") : 1;
+}
+
+/* What gdb puts after a pointer to char, of which @next would be the token: p = 0x1000 "len 5". */
+static size_t contents_length(const char *text, cursor next)
+{
+	size_t length = 1;
+
+	if (strncmp(text, " \"", 2) != 0 || !is_mark(next - 2, "=") || next[-2].joined ||
+	    !is_like_address(next - 1))
+		return 0;
+	while (text[++length] && text[length] != '"')
+		length += text[length] == '\\' && text[length + 1];
+	return text[length] ? length + 1 : 0;
 }
 
 struct token *tokenize(const char *line)
@@ -156,7 +218,8 @@ struct token *tokenize(const char *line)
 
 	while (tokens && *line) {
 		quoted ^= *line == '"';
-		skipped = strchr(" \t\v\f\"'`*\\", *line) != NULL;
+		skipped = contents_length(line, &tokens[TOKEN_MARGIN + count]);
+		skipped = skipped ? skipped : strchr(" \t\v\f\"'`*\\", *line) != NULL;
 		skipped = skipped ? skipped : noise_length(line) + symbol_length(line);
 		if (skipped) {
 			line += skipped;

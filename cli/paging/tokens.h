@@ -14,7 +14,7 @@ enum token_kind {
 	TOKEN_NUMBER,
 	/* In lower case, with dmaAddr as dma_addr. */
 	TOKEN_WORD,
-	/* One character. Each of .. and -> is given as -. */
+	/* One character, or "...". Each of .. and -> is given as -. */
 	TOKEN_MARK,
 };
 

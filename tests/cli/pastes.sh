@@ -41,6 +41,13 @@ for text in \
 	"addr: $a\nlen: 12288\naddr: $b\nlen: 20480" \
 	"start=$a end=0x103dcb5000\nstart=$b end=0x103dd61fff" \
 	"12288@$a:0x1234\n20480 bytes at $b" \
+	"fio-12 [001] ..... 88.1: dma_map_sg: 0000:3b:00.0 dir=TO_DEVICE nents=3/3 ents=2/2 dma_addrs={$a,$b} sizes={0x3000,0x5000} phys_addrs={0x1000,0x8000,0x9000} attrs=" \
+	"dma_map_sg: dma_addrs={$a} sizes={0x3000}\ndma_addresses: [$B], lengths: [20480]" \
+	"xprtrdma_chunk_read: task:00000012@00000005 pos=148 12288@$a:0x00081234 (more)\n20480@$b" \
+	"Segment 0: IOVA:$a, len:12288, virt:0x200000200000\nSegment 1: IOVA:$b, len:20480, virt:0x200000400000" \
+	"addr=0x10'3dcb'2000 len=12_288\naddr=00000010\`3dd5d000 len=20480" \
+	"addr=$a size_kb=12\naddr=$b len=20480 pages 5" \
+	"$a 12288\npfn=0x103dcb2 len=4096\nlkey 0x1234 len 8\nwr_id=0x55, 64\n$b 20480" \
 	"1. $a + 12K\n2. $b + 20K" "- $a: 12K\n- $b (20 KB)" "0 $a 12288\n1 $b 20480"; do
 	reads "$two" "$text"
 done
@@ -54,18 +61,24 @@ for text in \
 	"\$1 = {{\n page_link = 18446719884453740544,\n offset = 0,\n length = 4096,\n dma_address = $A,\n dma_length = 12288\n }, {\n page_link = 2,\n offset = 0,\n length = 4096,\n dma_address = $B,\n dma_length = 20480\n }}" \
 	"\$2 = {{iov_base = $a <pool+4096>, iov_len = 12288}, {iov_base = (void *) $b, iov_len = 20480}}" \
 	"[pid  4242] 10:11:12.123456 readv(3, [{iov_base=$a, iov_len=12288}, {iov_base=$b, iov_len=20480}], 2) = 32768" \
+	"\$3 = {{buf = $a \"size 77\", len = 12288}, {buf = $b \"x\\\\\"# y\"..., len = 20480}}" \
 	"[{$A, 12288}, {$B, 20480}]" "[($a, 12288), ($b, 20480)]" "[[$A,12288],[$B,20480]]" \
 	"{ .addr = ${a}ULL, .len = 0x3000 },\n{ .addr = ${b}ULL, .len = 0x5000 }," \
 	"[{\"addr\": \"$a\", \"length\": 12288}, {\"length\": 20480, \"addr\": \"$b\"}]"; do
 	reads "$two" "$text"
 done
 reads "$a+512 $a+512 $a+512" "{{addr = $a, length = 512} <repeats 3 times>}"
+reads 0x80500000+1048576 '80500000-805fffff : reserved'
+for text in "[{iov_base=$a, iov_len=512}, ...]" "{{addr = $a, length = 512}...}"; do
+	says 0 'segments that were not printed' map --page-size 4K "$text"
+done
 gives 0 '.segment_count == 2' map --page-size 4K "$(printf 'sg addr=%s len=4096\n' $a $b)" </dev/null
 
 # Tables.
 for text in "addr,len\n$a,12288\n$b,20480" "Length (bytes);Start address\n12288;$a\n20480;$b" \
 	"| i | dma addr | dma len | lkey |\n|---|---|---|---|\n| 0 | $a | 12288 | 0x126 |\n| 1 | $b | 20480 | 0x126 |" \
 	"Size of each buffer:\n$a 12288\n$b 20480" "length of each, and its address\n12288 $a\n20480 $b" \
+	"addr,size (KB)\n$a,12\n$b,20" "addr len_kib\n$a 12\n$b 20" "addr len pages\n$a 12288 3\n$b 20480 5" \
 	"START END\n$a 0x103dcb5000\n$b 0x103dd62000" "The segments:\n\n$a\xc2\xa012K\n$b 20K\n-- \nThanks"; do
 	reads "$two" "$text"
 done
@@ -104,6 +117,13 @@ refuses 'one number or two' "addr=$a len=12,288"
 refuses 'one number or two' "addr,len,note\n$a,\"12,288\",first"
 refuses 'one number or two' "addr;len\n69 756 198 912;12 288"
 refuses 'line 2: the row lacks a number' "addr,len\nn/a,12288\n$b,20480"
+for text in "addr=$a len=3 pages" "$a 3 sectors" "addr,size (pages)\n$a,3" "addr nr_pages\n$a 3"; do
+	refuses 'is not in bytes' "$text"
+done
+refuses 'is a product' "addr=$a len=3*4096"
+refuses 'is a product' "sg[0]: $a 3 << PAGE_SHIFT"
+refuses "'addr' is a sum" "addr=$a+0x200 len=512"
+refuses '2 lengths but 0 addresses' "addrs = [$b, $a]\nlens = [12288, 20480]"
 refuses 'has a fraction' "addr=$a len=1.5M"
 refuses 'last byte, or the one after it' "0x1000-0x1235"
 refuses 'runs backwards' "0x8000-0x1000"
