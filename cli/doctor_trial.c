@@ -92,6 +92,22 @@ int run_trial(const char *name)
 	return status;
 }
 
+/* The user's other settings could send the trial's records to the files of a real job. */
+static void set_trial_options(const char *name)
+{
+	const char *text = getenv(VG_OPTIONS_ENV);
+	struct vg_options users = { 0 }, own = { .no_checks = strcmp(name, "layer") != 0 };
+	struct vg_options_error error;
+	char *settings;
+
+	vg_options_parse(&users, text ? text : "", &error);
+	own.shim_dir = users.shim_dir;
+	settings = vg_options_format(&own);
+	setenv(VG_OPTIONS_ENV, settings ? settings : "", 1);
+	free(settings);
+	vg_options_free(&users);
+}
+
 static void exec_trial(const char *name, const char *device, int out)
 {
 	char *self = realpath("/proc/self/exe", NULL);
@@ -99,8 +115,7 @@ static void exec_trial(const char *name, const char *device, int out)
 	dup2(out, STDOUT_FILENO);
 	dup2(out, STDERR_FILENO);
 	setenv(DOCTOR_TRIAL_ENV, name, 1);
-	/* The user's settings could send the trial's records to the files of a real job. */
-	setenv(VG_OPTIONS_ENV, strcmp(name, "layer") ? "no-checks=1" : "", 1);
+	set_trial_options(name);
 	if (self)
 		execl(self, self, "run", "--device", device, "--", self, "doctor", NULL);
 	perror("verbguard");

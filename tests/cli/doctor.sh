@@ -11,6 +11,10 @@ says 0 'RDMAV_DRIVERS and .driver files do not reach' doctor
 says 2 "takes no argument" doctor all
 says 2 "unknown option '--fix'" doctor --fix
 
+# Another state folder is the remedy for one that cannot be used.
+touch file
+VERBGUARD_OPTIONS=shim-dir=$scratch/file/state gives 1 '.checks.shim.detail | test("file/state")' doctor
+
 # A copy of the command that has no libraries beside it.
 cp "$VG_BUILD/bin/verbguard" "$VG_BUILD/lib/libmrplan.so.1" .
 PATH=$scratch:$PATH LD_LIBRARY_PATH=$scratch \
