@@ -14,6 +14,9 @@
 
 #include <infiniband/verbs.h>
 
+#define PAGE 4096
+#define WRITE_SIZE 64
+
 #define must(condition) ((condition) ? (void)0 : err(1, "%s", #condition))
 
 static inline double now_ns(void)
@@ -100,6 +103,37 @@ static inline struct ibv_qp *create_looped_qp(struct ibv_pd *pd, struct ibv_cq *
 			    IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
 				    IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC));
 	return qp;
+}
+
+static inline struct ibv_mr *register_page(struct ibv_pd *pd, void *page)
+{
+	struct ibv_mr *mr =
+		ibv_reg_mr(pd, page, PAGE, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
+
+	must(mr);
+	return mr;
+}
+
+static inline void write_within(struct ibv_qp *qp, const struct ibv_mr *mr, unsigned int flags)
+{
+	struct ibv_sge sge = { (uintptr_t)mr->addr, WRITE_SIZE, mr->lkey };
+	struct ibv_send_wr *bad, wr = { .sg_list = &sge,
+					.num_sge = 1,
+					.opcode = IBV_WR_RDMA_WRITE,
+					.send_flags = flags,
+					.wr.rdma = { sge.addr + WRITE_SIZE, mr->rkey } };
+
+	must(!ibv_post_send(qp, &wr, &bad));
+}
+
+static inline void write_and_wait(struct ibv_qp *qp, const struct ibv_mr *mr)
+{
+	struct ibv_wc wc;
+
+	write_within(qp, mr, IBV_SEND_SIGNALED);
+	while (!ibv_poll_cq(qp->send_cq, 1, &wc))
+		;
+	must(wc.status == IBV_WC_SUCCESS);
 }
 
 struct sides {

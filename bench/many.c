@@ -7,39 +7,14 @@
 
 #define ROUNDS 2001
 #define UNSIGNALED 16
-#define PAGE 4096
-
-static struct ibv_mr *register_page(struct ibv_pd *pd, void *page)
-{
-	struct ibv_mr *mr =
-		ibv_reg_mr(pd, page, PAGE, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
-
-	must(mr);
-	return mr;
-}
-
-static void write_within(struct ibv_qp *qp, const struct ibv_mr *mr, unsigned int flags)
-{
-	struct ibv_sge sge = { (uintptr_t)mr->addr, 8, mr->lkey };
-	struct ibv_send_wr *bad, wr = { .sg_list = &sge,
-					.num_sge = 1,
-					.opcode = IBV_WR_RDMA_WRITE,
-					.send_flags = flags,
-					.wr.rdma = { sge.addr + 64, mr->rkey } };
-
-	must(!ibv_post_send(qp, &wr, &bad));
-}
 
 static double round_us(struct ibv_qp *qp, void *page)
 {
 	double start = now_ns();
 	struct ibv_mr *mr = register_page(qp->pd, page);
-	struct ibv_wc wc;
 
-	write_within(qp, mr, IBV_SEND_SIGNALED);
-	while (!ibv_poll_cq(qp->send_cq, 1, &wc))
-		;
-	must(wc.status == IBV_WC_SUCCESS && !ibv_dereg_mr(mr));
+	write_and_wait(qp, mr);
+	must(!ibv_dereg_mr(mr));
 	return (now_ns() - start) / 1e3;
 }
 

@@ -11,8 +11,6 @@
 #define MAX_THREADS 64
 #define BATCHES 2001
 #define BATCH 250
-#define SIZE 64
-#define ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE)
 
 struct loop {
 	struct ibv_qp *qp;
@@ -27,68 +25,20 @@ struct worker {
 static struct sides pds;
 static pthread_barrier_t start_line;
 
-static void connect_to_itself(struct ibv_qp *qp)
-{
-	struct ibv_qp_attr attr = {
-		.qp_state = IBV_QPS_INIT,
-		.qp_access_flags = ACCESS,
-		.port_num = 1,
-		.path_mtu = IBV_MTU_1024,
-		.dest_qp_num = qp->qp_num,
-		.ah_attr = { .grh.hop_limit = 1, .is_global = 1, .port_num = 1 },
-		.timeout = 14,
-	};
-
-	must(!ibv_query_gid(qp->context, 1, 0, &attr.ah_attr.grh.dgid));
-	must(!ibv_modify_qp(qp, &attr,
-			    IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS));
-	attr.qp_state = IBV_QPS_RTR;
-	must(!ibv_modify_qp(qp, &attr,
-			    IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
-				    IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
-				    IBV_QP_MIN_RNR_TIMER));
-	attr.qp_state = IBV_QPS_RTS;
-	must(!ibv_modify_qp(qp, &attr,
-			    IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-				    IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC));
-}
-
 static struct loop make_loop(struct ibv_pd *pd)
 {
 	struct ibv_cq *cq = ibv_create_cq(pd->context, 16, NULL, NULL, 0);
-	struct ibv_qp_init_attr init = {
-		.send_cq = cq,
-		.recv_cq = cq,
-		.cap = { 16, 1, 1, 1, 0 },
-		.qp_type = IBV_QPT_RC,
-		.sq_sig_all = 1,
-	};
-	struct loop loop;
 
 	must(cq);
-	loop.qp = ibv_create_qp(pd, &init);
-	loop.mr = ibv_reg_mr(pd, touched_pages(2UL * SIZE), 2UL * SIZE, ACCESS);
-	must(loop.qp && loop.mr);
-	connect_to_itself(loop.qp);
-	return loop;
+	return (struct loop){ create_looped_qp(pd, cq), register_page(pd, touched_pages(PAGE)) };
 }
 
 static double ns_per_request(struct ibv_qp *qp, const struct ibv_mr *mr)
 {
-	struct ibv_sge sge = { (uintptr_t)mr->addr, SIZE, mr->lkey };
-	struct ibv_send_wr wr = { .sg_list = &sge, .num_sge = 1, .opcode = IBV_WR_RDMA_WRITE },
-			   *bad;
 	double start = now_ns();
-	struct ibv_wc wc;
 
-	wr.wr.rdma.remote_addr = sge.addr + SIZE;
-	wr.wr.rdma.rkey = mr->rkey;
-	for (int i = 0; i < BATCH; i++) {
-		must(!ibv_post_send(qp, &wr, &bad));
-		while (!ibv_poll_cq(qp->send_cq, 1, &wc))
-			;
-		must(wc.status == IBV_WC_SUCCESS);
-	}
+	for (int i = 0; i < BATCH; i++)
+		write_and_wait(qp, mr);
 	return (now_ns() - start) / BATCH;
 }
 
