@@ -31,6 +31,7 @@ struct vg_plan_target vg_plan_find_target(const struct vg_plan_device *device)
 		.like = vg_like(),
 		.page_size_cap = device->page_size_cap,
 		.shim_fd = device->shim_fd,
+		.software = device->software,
 	};
 	uint64_t cap = device->page_size_cap;
 	struct utsname host;
@@ -127,7 +128,7 @@ struct vg_plan vg_plan_mr(const struct vg_call *call, const struct vg_plan_targe
 	bool on_demand = access & IBV_ACCESS_ON_DEMAND;
 	struct vg_plan plan;
 
-	if (!has_pages(range) || (!on_demand && target->shim_fd < 0 && is_peer_memory(range)))
+	if (!has_pages(range) || (!on_demand && !target->software && is_peer_memory(range)))
 		return (struct vg_plan){ .planned = false };
 	if (planning.made_huge)
 		planning.huge_error = huge_error;

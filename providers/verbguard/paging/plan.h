@@ -26,6 +26,8 @@ struct vg_plan_target {
 	const struct vg_driver *like;
 	uint64_t page_size_cap;
 	int shim_fd;
+	/* Such a device can register only what the CPU can reach. */
+	bool software;
 };
 
 struct vg_plan {

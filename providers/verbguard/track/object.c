@@ -39,7 +39,8 @@ struct vg_object *vg_object_add(struct vg_context *context, const void *object, 
 	if (!record)
 		return NULL;
 	record->life = life;
-	record->life.made_at = life.made_by ? vg_site_here() : NULL;
+	if (life.made_by && !life.made_at)
+		record->life.made_at = vg_site_here();
 	vg_registry_add(&vg_objects, &record->node, object);
 	return record;
 }
@@ -88,7 +89,7 @@ static bool is_whole(const struct vg_remains *remains)
 	return true;
 }
 
-void vg_object_bury(struct vg_object *record, const struct vg_remains *remains)
+void vg_object_bury(struct vg_object *record, const struct vg_remains *remains, void *site)
 {
 	struct grave grave = { record, *remains, vg_remains_size(remains) };
 
@@ -96,7 +97,7 @@ void vg_object_bury(struct vg_object *record, const struct vg_remains *remains)
 		release(record, remains);
 		return;
 	}
-	record->life.destroyed_at = vg_site_here();
+	record->life.destroyed_at = site;
 	record->destroyed = true;
 	vg_graves_lock();
 	while (grave_count == MAX_GRAVES)

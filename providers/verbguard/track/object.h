@@ -48,7 +48,10 @@ struct vg_object {
 
 extern struct vg_registry vg_objects;
 
-/* Notes the place. NULL if there is no memory, and then nothing is said of the object. */
+/*
+ * Notes the place, unless @life has it. NULL if there is no memory, and then nothing is said of the
+ * object.
+ */
 struct vg_object *vg_object_add(struct vg_context *context, const void *object,
 				struct vg_life life);
 
@@ -57,7 +60,7 @@ struct vg_object *vg_object_of(const void *object);
 bool vg_object_is_destroyed(const void *object);
 
 /* Takes @remains over, and keeps them for a while. @record may be NULL. */
-void vg_object_bury(struct vg_object *record, const struct vg_remains *remains);
+void vg_object_bury(struct vg_object *record, const struct vg_remains *remains, void *site);
 
 /* The objects that were alive when their context closed. */
 void vg_object_forget_all(struct vg_context *context);

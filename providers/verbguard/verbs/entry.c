@@ -2,6 +2,7 @@
 #include "providers/verbguard/verbs/entry.h"
 
 #include "providers/verbguard/inject/inject.h"
+#include "report/sites.h"
 
 static struct vg_context *admit(const char *name, struct vg_context *context, int error)
 {
@@ -60,7 +61,7 @@ void *vg_leave_with(struct vg_context *context, const char *name, void *made)
 
 struct vg_demise vg_demise_begin(struct vg_context *context, enum vg_kind kind, const void *object)
 {
-	struct vg_demise demise = { context, object, kind, vg_object_of(object) };
+	struct vg_demise demise = { context, object, kind, vg_object_of(object), vg_site_here() };
 	struct vg_remains wanted = { .wanted = { object } };
 
 	if (!demise.record)
@@ -85,7 +86,7 @@ int vg_demise_finish(struct vg_demise *demise, const char *name, int ret)
 
 	vg_demise_caught(demise, ret);
 	if (!ret)
-		vg_object_bury(demise->record, &demise->remains);
+		vg_object_bury(demise->record, &demise->remains, demise->site);
 	else if (demise->remains.blocks[0])
 		vg_remains_free(&demise->remains);
 	else if (!vg_explain_busy(&refusal.call, demise->context, demise->object, demise->kind,

@@ -35,6 +35,7 @@ struct vg_demise {
 	const void *object;
 	enum vg_kind kind;
 	struct vg_object *record;
+	void *site;
 	struct vg_remains outer;
 	/* Once the vendor has returned. */
 	struct vg_remains remains;

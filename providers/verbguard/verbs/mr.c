@@ -60,7 +60,8 @@ static struct ibv_mr *finish(const struct vg_registration *reg, struct ibv_mr *i
 	if (ibmr) {
 		vg_object_add(
 			reg->context, ibmr,
-			(struct vg_life){ VG_KIND_MR, ibmr->lkey, { reg->pd }, reg->call.name });
+			(struct vg_life){
+				VG_KIND_MR, ibmr->lkey, { reg->pd }, reg->call.name, reg->site });
 		vg_mr_add(reg, ibmr);
 		vg_summary_add_mr();
 		vg_summary_blind_spot(vg_watch_blind_spot());
@@ -205,7 +206,7 @@ int vg_rereg_mr(struct ibv_mr *ibmr, int flags, struct ibv_pd *pd, void *addr, s
 	return ret;
 }
 
-static int deregister(struct vg_context *context, const char *name, struct ibv_mr *ibmr)
+static int deregister(struct vg_context *context, const char *name, struct ibv_mr *ibmr, void *site)
 {
 	struct vg_call call = vg_context_call(context, name);
 	struct vg_mr *mr = vg_keys_find(context, ibmr);
@@ -218,7 +219,7 @@ static int deregister(struct vg_context *context, const char *name, struct ibv_m
 	if (!ret && mr) {
 		if (in_use)
 			vg_mr_report_user(&call, mr, &user);
-		vg_mr_remove(context, mr, vg_site_here());
+		vg_mr_remove(context, mr, site);
 	}
 	return ret;
 }
@@ -232,7 +233,7 @@ int vg_dereg_mr(struct ibv_mr *ibmr)
 	if (!context)
 		return errno;
 	demise = vg_demise_begin(context, VG_KIND_MR, ibmr);
-	return vg_demise_finish(&demise, name, deregister(context, name, ibmr));
+	return vg_demise_finish(&demise, name, deregister(context, name, ibmr, demise.site));
 }
 
 void vg_unimport_mr(struct ibv_mr *ibmr)
