@@ -112,6 +112,7 @@ bool entries_add(struct entries *entries, const struct label *label, const char 
 				   "'%s' and '%s' differ, and either could be the segment's: "
 				   "delete one",
 				   held->label.name, label->name);
+	field.leads = !entries->fields[ROLE_ADDRESS].label.rank;
 	*held = field;
 	return true;
 }
@@ -138,6 +139,28 @@ static bool check_address(struct entries *entries, const struct field fields[ROL
 	return true;
 }
 
+/* A heading may give the length of the whole, and is left out. */
+static bool check_lone_length(const struct entries *entries, const struct field *length)
+{
+	const struct field *earlier = &entries->last[ROLE_LENGTH];
+	size_t address_line = entries->last[ROLE_ADDRESS].line;
+
+	/* A slot that is not in use. */
+	if (!length->value)
+		return true;
+	if (entries->unprinted.rank)
+		return reader_fail(entries->reader, "'%s' has no address: '%s' is not a number",
+				   length->label.name, entries->unprinted.name);
+	if (length->label.rank == RANK_DMA || !strcmp(length->label.name, "iov_len"))
+		return reader_fail(entries->reader, "'%s' has no address", length->label.name);
+	/* If the first length was a heading's, each address has got that of the one before. */
+	if (earlier->leads && (earlier->line != address_line || length->line == address_line))
+		return reader_fail(entries->reader,
+				   "an address has a length before it and another after it: "
+				   "delete the one that is no segment's");
+	return true;
+}
+
 static bool add_segment(struct entries *entries, const struct field fields[ROLES])
 {
 	const struct field *addr = &fields[ROLE_ADDRESS], *length = &fields[ROLE_LENGTH];
@@ -148,12 +171,9 @@ static bool add_segment(struct entries *entries, const struct field fields[ROLES
 		       reader_fail(entries->reader,
 				   "%#" PRIx64 " has no length after it: write ADDR+LEN",
 				   addr->value);
-	/* These two are never a heading's. strace prints a buffer's data in place of its address.
-	 */
 	if (!addr->label.rank)
-		return (length->label.rank != RANK_DMA &&
-			strcmp(length->label.name, "iov_len") != 0) ||
-		       reader_fail(entries->reader, "'%s' has no address", length->label.name);
+		return check_lone_length(entries, length);
+	memcpy(entries->last, fields, sizeof(entries->last));
 	/* The slots of an array that are not in use, and the entries that an IOMMU has merged away.
 	 */
 	if (length->label.rank && !length->value &&
@@ -175,5 +195,6 @@ bool entries_close(struct entries *entries)
 	good = add_segment(entries, entries->fields);
 	entries->reader->line = line;
 	memset(entries->fields, 0, sizeof(entries->fields));
+	entries->unprinted = (struct label){};
 	return good;
 }

@@ -11,11 +11,17 @@ struct field {
 	struct label label;
 	uint64_t value;
 	size_t line;
+	/* It came before the entry had an address. */
+	bool leads;
 };
 
 struct entries {
 	struct reader *reader;
 	struct field fields[ROLES];
+	/* An address of this entry that has a name but no number, or a rank of 0. */
+	struct label unprinted;
+	/* Those of the latest entry that had an address and a length. */
+	struct field last[ROLES];
 	/* Where the latest field was. */
 	size_t line;
 	/* The address of the first entry that became a segment. */

@@ -10,7 +10,7 @@
 static const char *const nouns[ROLES] = {
 	[ROLE_ADDRESS] =
 		(" addr address base start begin from ptr buf buffer dma bus phys pa paddr "
-		 "daddr dmaaddr dmaaddress physaddr iova va vaddr virt "),
+		 "daddr dmaaddr dmaaddress physaddr laddr iova va vaddr virt "),
 	[ROLE_LENGTH] = " len length size sz bytes nbytes bcount dmalen dmalength ",
 	[ROLE_END] = " end last ",
 	[ROLE_OFFSET] = " off offset ofs ",
@@ -138,6 +138,13 @@ cursor value_of(cursor word)
 		at++;
 	}
 	return is_number(at) ? at : NULL;
+}
+
+bool is_unprinted_address(cursor word, bool in_braces)
+{
+	/* Elsewhere "dma:" is the name of whatever writes the log more often. */
+	return is_mark(word + 1, in_braces ? "=:" : "=") && label_of(word).role == ROLE_ADDRESS &&
+	       !is_mark(word + 2, "{[") && !value_of(word);
 }
 
 enum role role_at(cursor word)

@@ -7,6 +7,10 @@
 #include "cli/paging/arrays.h"
 #include "cli/paging/number.h"
 #include "cli/paging/plain.h"
+#include "cli/paging/prefix.h"
+
+#define HALF_DIGITS 8
+#define LACKS_A_NUMBER "the row lacks a number that the heading calls for"
 
 /* Each take_ function gives the token to go on with, or NULL once it has said what is wrong. */
 
@@ -39,11 +43,29 @@ static bool add_field(struct paste *paste, const struct label *label, cursor num
 	return true;
 }
 
+static size_t hex_digits(cursor number)
+{
+	return is_like_address(number) ? strlen(number->text) - (has_0x(number) ? 2 : 0) : 0;
+}
+
+/* As a descriptor is dumped: 0x00000010:3dcb2000. */
+static bool check_halves(struct paste *paste, cursor high)
+{
+	cursor low = high + 1 + is_mark(high + 1, ":");
+
+	return hex_digits(high) > HALF_DIGITS || hex_digits(low) != HALF_DIGITS ||
+	       reader_fail(
+		       paste->entries.reader,
+		       "'%s' and '%s' may be the halves of one address: join them, or delete one",
+		       high->text, low->text);
+}
+
 static cursor take_field(struct paste *paste, cursor word, cursor number)
 {
 	struct label label = label_of(word);
 
-	if (!entries_check_grouping(&paste->entries, number))
+	if (!entries_check_grouping(&paste->entries, number) ||
+	    (label.role == ROLE_ADDRESS && !check_halves(paste, number)))
 		return NULL;
 	if (label.role != ROLE_OFFSET && is_mark(number + 1, "+") && is_number(number + 2)) {
 		reader_fail(paste->entries.reader, "'%s' is a sum, %s+%s: write its value",
@@ -53,6 +75,20 @@ static cursor take_field(struct paste *paste, cursor word, cursor number)
 	if (starts_new_entry(paste, &label, word) && !entries_close(&paste->entries))
 		return NULL;
 	return add_field(paste, &label, number) ? number + 1 : NULL;
+}
+
+static cursor take_unprinted_address(struct paste *paste, cursor word)
+{
+	struct entries *entries = &paste->entries;
+	struct label label = label_of(word);
+	bool is_next_entry = (!paste->depth && entries->line != entries->reader->line) ||
+			     !strcmp(entries->fields[ROLE_ADDRESS].label.name, label.name);
+
+	if (entries->fields[ROLE_LENGTH].label.rank && is_next_entry && !entries_close(entries))
+		return NULL;
+	entries->unprinted = label;
+	entries->line = entries->reader->line;
+	return word + 1;
 }
 
 enum form {
@@ -80,14 +116,6 @@ static bool add_numbers(struct paste *paste, enum form form, cursor addr, cursor
 	if (form == FORM_LENGTH || has_unit(other->text))
 		return reader_add(reader, first, second);
 	return (!first && !second) || reader_add_pair(reader, first, second, false);
-}
-
-/* The number that stands beside this one with no word between, or NULL. */
-static cursor neighbour(cursor number)
-{
-	cursor next = number + 1 + is_mark(number + 1, ",;|(/:");
-
-	return is_number(next) ? next : NULL;
 }
 
 static cursor take_pair(struct paste *paste, cursor first, cursor second)
@@ -118,11 +146,25 @@ static cursor partner(cursor first, enum form *form)
 		       NULL;
 }
 
+/* Of "src=0x7f3a00000000", whose name says nothing about it. */
+static bool is_pointer_field(cursor number)
+{
+	return hex_digits(number) >= HALF_DIGITS && is_mark(number - 1, "=:") &&
+	       number[-2].kind == TOKEN_WORD && !names_another_number(number - 2);
+}
+
 /* An address that has no name of its own: "sg[0]: 0x1000 len 512". */
 static cursor take_lone_address(struct paste *paste, cursor number)
 {
 	const struct label label = { ROLE_ADDRESS, RANK_PLAIN, "address" };
+	cursor rival = is_pointer_field(number) ? number - 3 - is_mark(number - 3, ",;") : NULL;
 
+	if (rival && is_pointer_field(rival)) {
+		reader_fail(paste->entries.reader,
+			    "either of '%s' and '%s' could be the segment's address: delete one",
+			    rival[-2].text, number[-2].text);
+		return NULL;
+	}
 	if (!entries_close(&paste->entries))
 		return NULL;
 	return add_field(paste, &label, number) ? number + 1 : NULL;
@@ -136,12 +178,23 @@ static bool follows_word(cursor number)
 	       is_mark(number - 1, "=");
 }
 
+/* "4096 at 0x1000", but neither "Breakpoint 1 at 0x11d5" nor "sg 100 at 0x1000 len 512". */
+static bool is_length_at_address(cursor number)
+{
+	cursor addr = number + 2;
+	bool is_index = number[-1].kind == TOKEN_WORD && is_word(number + 1, "at") &&
+			strlen(number->text) < 3;
+
+	if (!(is_mark(number + 1, "@") || is_word(number + 1, "at")) || !is_like_address(addr))
+		return false;
+	return has_unit(number->text) ||
+	       !(is_index || role_at(addr + 1 + is_mark(addr + 1, ",;(:/")) == ROLE_LENGTH);
+}
+
 /* @named: the line has a labelled address, so a number with no label is none. */
 static cursor take_number(struct paste *paste, cursor at, bool named)
 {
 	cursor second = neighbour(at), after = at + 1 + is_mark(at + 1, ",;(:/");
-	bool bracketed = second && is_mark(at - 1, "{([") && is_mark(second + 1, "})]") &&
-			 is_mark(at + 1, ",") && !(at[-1].joined && at[-2].kind == TOKEN_WORD);
 	enum form form;
 
 	if (named || (names_another_number(at - 2) && is_mark(at - 1, "=")))
@@ -151,14 +204,16 @@ static cursor take_number(struct paste *paste, cursor at, bool named)
 	/* Every NFS event starts with task:00000012@00000005. */
 	if (is_word(at - 2, "task") && is_mark(at + 1, "@") && is_number(at + 2))
 		return at + 3;
-	if ((is_mark(at + 1, "@") || is_word(at + 1, "at")) && is_like_address(at + 2))
+	if (is_length_at_address(at))
 		return add_numbers(paste, FORM_LENGTH, at + 2, at) ? at + 3 : NULL;
 	/* function+0x12/0x40, in a kernel's stack. */
 	if (is_mark(at - 1, "+/") && at->joined && at[-1].joined)
 		return at + 1;
-	if (bracketed || (second && is_like_address(at) && !partner(second, &form)))
+	if (is_like_address(at) && names_another_number(at - 1 - is_mark(at - 1, ":")))
+		return at + 1;
+	if (is_bracketed_pair(at) || (second && is_like_address(at) && !partner(second, &form)))
 		return take_pair(paste, at, second);
-	if (is_like_address(at) && !names_another_number(at - 1 - is_mark(at - 1, ":")) &&
+	if (is_like_address(at) &&
 	    (role_at(after) == ROLE_LENGTH || role_at(after) == ROLE_OFFSET ||
 	     (!follows_word(at) && !second)))
 		return take_lone_address(paste, at);
@@ -220,6 +275,8 @@ static bool read_tokens(struct paste *paste, cursor at)
 
 		if (value && is_field(at, value, has_length))
 			at = take_field(paste, at, value);
+		else if (is_unprinted_address(at, paste->depth))
+			at = take_unprinted_address(paste, at);
 		else if (is_number(at))
 			at = take_number(paste, at, named);
 		else if (is_mark(at, "{}"))
@@ -235,15 +292,19 @@ static bool note_unused_line(struct paste *paste, cursor at)
 	struct reader *reader = paste->entries.reader;
 	bool has_words = count_tokens(at, TOKEN_WORD),
 	     is_broken = table_is_broken_row(&paste->table, at);
+	bool has_ellipsis = false;
 	cursor last = NULL;
 
-	for (; at->kind; at++)
+	for (; at->kind; at++) {
+		has_ellipsis |= !strcmp(at->text, "...");
 		if (is_number(at) && !strchr(at->text, '.'))
 			last = at;
+	}
+	paste->cut_short |= has_ellipsis && !last && !has_words;
 	if (last && !has_words)
 		return reader_fail(reader, "%s has no length after it: write ADDR+LEN", last->text);
 	if (last && is_broken)
-		return reader_fail(reader, "the row lacks a number that the heading calls for");
+		return reader_fail(reader, LACKS_A_NUMBER);
 	if (last && !paste->depth && !paste->skipped++)
 		paste->first_skipped = reader->line;
 	return true;
@@ -252,18 +313,21 @@ static bool note_unused_line(struct paste *paste, cursor at)
 static bool read_line(struct paste *paste, const char *line, cursor tokens)
 {
 	if (!count_tokens(tokens, TOKEN_NUMBER))
-		table_read_heading(&paste->table, tokens);
+		table_read_heading(&paste->table, line, tokens);
 	if (has_arrays(tokens))
 		return read_arrays(&paste->entries, tokens);
 	if (!table_check_long_row(&paste->table, &paste->entries, tokens))
 		return false;
 	if (table_is_row(&paste->table, tokens))
 		return table_read_row(&paste->table, &paste->entries, tokens);
+	if (table_is_short_row(&paste->table, line, tokens))
+		return reader_fail(paste->entries.reader, LACKS_A_NUMBER);
 	if (is_plain_line(line))
 		return entries_close(&paste->entries) &&
 		       read_plain_line(paste->entries.reader, line);
 	paste->line_used = false;
-	return read_tokens(paste, tokens) && (paste->line_used || note_unused_line(paste, tokens));
+	return read_tokens(paste, skip_prefix(tokens)) &&
+	       (paste->line_used || note_unused_line(paste, tokens));
 }
 
 bool read_pasted_line(struct paste *paste, const char *line)

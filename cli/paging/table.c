@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cli/paging/table.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "cli/paging/number.h"
@@ -29,7 +30,34 @@ static bool take_vague_length(struct label *columns, int count)
 	return false;
 }
 
-void table_read_heading(struct table *table, cursor at)
+/* Under "index length" two numbers are no segment. */
+static bool is_index(const struct label *column)
+{
+	return !strcmp(column->name, "i") || !strcmp(column->name, "idx") ||
+	       !strcmp(column->name, "index");
+}
+
+static int count_in(const char *line, char separator)
+{
+	int count = 0;
+
+	for (; *line; line++)
+		count += *line == separator;
+	return count;
+}
+
+/* With one between each two columns, the heading is certainly no prose. */
+static void find_separator(struct table *table, const char *line)
+{
+	table->separator = '\0';
+	for (const char *mark = "\t,;|"; *mark && !table->separator; mark++) {
+		table->separator_count = count_in(line, *mark);
+		if (table->separator_count >= table->column_count - 1)
+			table->separator = *mark;
+	}
+}
+
+void table_read_heading(struct table *table, const char *line, cursor at)
 {
 	struct label columns[MAX_COLUMNS], *length = NULL;
 	unsigned int roles = 0;
@@ -55,10 +83,11 @@ void table_read_heading(struct table *table, cursor at)
 		if (columns[count - 1].role == ROLE_LENGTH)
 			length = &columns[count - 1];
 	}
-	if (roles & 1 << ROLE_ADDRESS &&
+	if ((roles & 1 << ROLE_ADDRESS || (count == 2 && is_index(columns))) &&
 	    (length || roles & 1 << ROLE_END || take_vague_length(columns, count))) {
 		memcpy(table->columns, columns, count * sizeof(*columns));
 		table->column_count = count;
+		find_separator(table, line);
 	}
 }
 
@@ -80,13 +109,45 @@ static bool fits_named_columns(const struct table *table, cursor at)
 	return !count_tokens(at, TOKEN_NUMBER);
 }
 
+static bool needs_heading(cursor at)
+{
+	while (at->kind && role_at(at) == ROLE_NONE && !is_mark(at, "+{"))
+		at++;
+	return !at->kind;
+}
+
 bool table_is_row(const struct table *table, cursor at)
 {
-	for (cursor token = at; token->kind; token++)
-		if (role_at(token) != ROLE_NONE || is_mark(token, "+{"))
-			return false;
-	return table->column_count && (count_tokens(at, TOKEN_NUMBER) == table->column_count ||
-				       fits_named_columns(table, at));
+	return table->column_count && needs_heading(at) &&
+	       (count_tokens(at, TOKEN_NUMBER) == table->column_count ||
+		fits_named_columns(table, at));
+}
+
+static int count_named_columns(const struct table *table)
+{
+	int count = 0;
+
+	for (int i = 0; i < table->column_count; i++)
+		count += table->columns[i].role != ROLE_NONE;
+	return count;
+}
+
+bool table_is_short_row(const struct table *table, const char *line, cursor at)
+{
+	const char *hash = strchr(line, '#');
+	bool has_words = count_tokens(at, TOKEN_WORD);
+	int numbers = count_tokens(at, TOKEN_NUMBER), marks = count_in(line, table->separator);
+
+	/* Prose may have a comma too. */
+	if (!marks || (marks != table->separator_count && has_words))
+		return false;
+	/* A spreadsheet's #REF! or #N/A looks like a comment. */
+	if (!numbers)
+		return hash && isupper((unsigned char)hash[1]) && strpbrk(hash, "!?/");
+	/* The other cells may hold text. */
+	if (has_words && numbers > count_named_columns(table))
+		return false;
+	return numbers < table->column_count && needs_heading(at);
 }
 
 bool table_read_row(const struct table *table, struct entries *entries, cursor at)

@@ -34,10 +34,28 @@ size_t count_digits(cursor token)
 	return is_number(token) && strchr(" ", token->text[count]) ? count : 0;
 }
 
+bool has_0x(cursor token)
+{
+	return is_number(token) && !strncasecmp(token->text, "0x", 2);
+}
+
 bool is_like_address(cursor token)
 {
-	return is_number(token) && (!strncasecmp(token->text, "0x", 2) ||
-				    (is_bare_hex(token->text) && strlen(token->text) >= 8));
+	return has_0x(token) ||
+	       (is_number(token) && is_bare_hex(token->text) && strlen(token->text) >= 8);
+}
+
+cursor neighbour(cursor number)
+{
+	cursor next = number + 1 + is_mark(number + 1, ",;|(/:");
+
+	return is_number(next) ? next : NULL;
+}
+
+bool is_bracketed_pair(cursor number)
+{
+	return is_mark(number - 1, "{([") && is_mark(number + 1, ",") && is_number(number + 2) &&
+	       is_mark(number + 3, "})]") && !(number[-1].joined && number[-2].kind == TOKEN_WORD);
 }
 
 int count_tokens(cursor at, enum token_kind kind)
@@ -89,6 +107,14 @@ static size_t noise_length(const char *text)
 	for (size_t i = 0; i + 1 < length; i++)
 		separators += strchr(":-/", text[i]) != NULL;
 	return separators >= 2 ? length : 0;
+}
+
+/* What mpirun --tag-output puts before each line: [1,0]<stdout>: */
+static size_t tag_length(const char *text)
+{
+	size_t length = *text == '[' ? 1 + strspn(text + 1, DIGITS ",") : 0;
+
+	return length && !strncmp(text + length, "]<std", strlen("]<std")) ? length + 1 : 0;
 }
 
 /* What gdb puts after a pointer: <buffer+16>. */
@@ -220,7 +246,8 @@ struct token *tokenize(const char *line)
 		quoted ^= *line == '"';
 		skipped = contents_length(line, &tokens[TOKEN_MARGIN + count]);
 		skipped = skipped ? skipped : strchr(" \t\v\f\"'`*\\", *line) != NULL;
-		skipped = skipped ? skipped : noise_length(line) + symbol_length(line);
+		skipped = skipped ? skipped :
+				    noise_length(line) + tag_length(line) + symbol_length(line);
 		if (skipped) {
 			line += skipped;
 			joined = false;

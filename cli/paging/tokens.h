@@ -38,10 +38,15 @@ typedef const struct token *cursor;
 bool is_mark(cursor token, const char *marks);
 bool is_word(cursor token, const char *text);
 bool is_number(cursor token);
+bool has_0x(cursor token);
 /* Shorter decimals are indexes, pids and counts more often, and a fraction is a time. */
 bool is_like_address(cursor token);
 /* Of a decimal number, which may have a unit. 0 for any other token. */
 size_t count_digits(cursor token);
+/* The number that stands beside this one with no word between, or NULL. */
+cursor neighbour(cursor number);
+/* The first of {1, 2}, but not of a call's arguments. */
+bool is_bracketed_pair(cursor number);
 /* From @at to the end of the line. */
 int count_tokens(cursor at, enum token_kind kind);
 

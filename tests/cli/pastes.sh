@@ -54,6 +54,40 @@ done
 says 0 'line 1 has numbers but no segment' map --page-size 4K <<<$'nents 1\n'"$a+4K"
 reads "$two" "$(printf 'sg[%d] dma_address=%s length=4096 dma_length=%d\\n' 0 $a 12288 1 $b 20480 2 0xffffffffffffffff 0)"
 
+# The numbers of a prefix, and an index, are no segment.
+for text in "[1,0]<stdout>:$a 12288\n[1,1]<stdout>:hello\n[1,1]<stdout>: sg: $b len 20480" \
+	"[1,2] $a+12K\n(0, 2) sg $b 20480" "1700000123 4242 sg $a 12288\n1700000123456 sg: $b 20480" \
+	"E20261229 04:29:31.123456 140211223330816 rdma.cc:88] sg $a 12288\n$b 20480" \
+	"1798518846.358524 [00007fd446786b07] madvise($a, 12288, MADV_DONTFORK) = 0\n$b 20480" \
+	"Breakpoint 1 at 0x11d5: file t.c, line 14.\nBreakpoint 1, f (addr=$a, length=12288) at t.c:14\n$b 20480" \
+	"sg 1 at $a len 12288\nsg 100 @ $b, length 20480" "laddr=$a raddr=0x7f0000000000 len=12288\n$b 20480"; do
+	reads "$two" "$text"
+done
+for text in "($A, 12288) and ($b, 20480)" "$A+12K and $b+20K" "12288 at $a, 20480 at $b" \
+	"$A 12288 lkey 0x1234 5\nmapped 20480 at $b" "mr length 32768\naddr=$a len=12288\nlen=20480 addr=$b\nsize 2"; do
+	reads "$two" "$text"
+done
+
+# No entry is dropped or paired with another's length in silence.
+refuses "line 1: 'length' has no address" "{{addr = <optimized out>, length = 512}, {addr = $B, length = 512}}"
+refuses "line 4: 'length' has no address" "{{addr = $A,\nlength = 512}, {\naddr = <optimized out>,\nlength = 512}}"
+refuses "line 2: 'len' has no address" "addr=$a len=512\naddr=(____ptrval____) len=512\naddr=$b len=512"
+reads "$two" "bus=pci addr=$a len=12288\nva=(nil) addr=$b len=20480 from=peer\n{iov_base=NULL, iov_len=0}"
+refuses 'a length before it and another after' "list length 2: addr=$a length=12288 addr=$b length=20480"
+refuses 'a length before it and another after' "mr length 32768\naddr=$a\nlen=12288"
+refuses "'addr' is not a number" "[{\"addr\": null, \"length\": 512}, {\"addr\": $B, \"length\": 512}]"
+for text in "i\taddr\tlen\n0\t\t512" "i\taddr\tlen\n0\tnot mapped yet\t512" "addr,len\n#REF!,512" \
+	"i,addr,len\n0,$a"; do
+	refuses 'line 2: the row lacks a number' "$text\n$b+512"
+done
+refuses 'no segments' "idx,len\n0,12288\n1,20480"
+reads "$two" "i,addr,len,note\n0,$a,12288,first\n1,$b,20480,second"
+reads "$two" "name,addr,len\nrx,$a,12288\n# tx,0x1000,512\ntx,$b,20480"
+refuses 'halves of one address' "addr=0x00000010:3dcb2000 len=512"
+refuses 'halves of one address' "addr 0x10 0x3dcb2000 len 512"
+refuses "either of 'src' and 'dst'" "src=$a, dst=$b, len=512"
+says 0 'segments that were not printed' map --page-size 4K <<<"$a 512"$'\n[...]\n'"$b 512"
+
 # Debuggers, tracers and programs.
 for text in \
 	"regions[0] = {addr = $A, length = 12288}\nregions[1] = {addr = $B, length = 20480}" \
