@@ -81,6 +81,9 @@ static bool fits_frame(const char *pattern, const struct vg_frame *frame)
 {
 	char place[sizeof(frame->file) + 16];
 
+	/* As find and grep print a path. */
+	if (!strncmp(pattern, "./", 2))
+		pattern += 2;
 	snprintf(place, sizeof(place), "%s:%d", frame->file, frame->line);
 	return fits_function(pattern, frame->function) || fits_library(pattern, frame->library) ||
 	       (frame->file[0] &&

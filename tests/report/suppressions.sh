@@ -22,7 +22,7 @@ with() {
 for line in 'sge-bounds:ucp_put' 'sge-*:ucp_*' '*:*' 'sge-bounds:libucp.so' 'sge-bounds:libucp.so.0' \
 	'sge-bounds:/usr/lib/*' 'sge-bounds:kv::Client::operator[]' 'sge-bounds:Client::*' \
 	'sge-bounds:src/my client.cc' 'sge-bounds:my client.cc:89' 'sge-bounds:main::{lambda()#1}' \
-	'sge-bounds:kv::Client::operator[](int) const' 'sge-bounds:ucp_put()' \
+	'sge-bounds:kv::Client::operator[](int) const' 'sge-bounds:ucp_put()' 'sge-bounds:./src/my client.cc' \
 	' [SGE_BOUNDS] : "ucp_put"  # why' '\xef\xbb\xbfsge-bounds:ucp_put\r\n' '# old\rsge-bounds:ucp_put\r' \
 	'sge-bounds:\xc2\xa0ucp_put' 'sge-bounds:\xe2\x80\x9cucp_put\xe2\x80\x9d' 'sge-bounds:ucp_put\xe2\x80\x8b' \
 	'sge\xe2\x80\x93bounds:ucp_put' '\e[01;31m\e[Ksge-bounds\e[m:ucp_put' 'sge-bounds:ucp_put# why'; do
