@@ -139,6 +139,7 @@ cd build && ctest --label-exclude guest --output-on-failure
 %{_mandir}/man7/*
 
 %files autoload
+%doc docs/packaging.md
 %{_datadir}/verbguard/
 %{_sysconfdir}/libibverbs.d/verbguard.driver
 

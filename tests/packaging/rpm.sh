@@ -23,8 +23,11 @@ licences_are_marked() {
 
 source_archive >verbguard-"$(version)".tar.gz
 # Debian's rpm database does not know what dpkg has installed.
-step rpmbuild rpmbuild --nodeps --define "_topdir $scratch" "$@" -ta verbguard-*.tar.gz
-step rpmlint rpmlint --rpmlintrc "$source_dir/redhat/verbguard.rpmlintrc" SRPMS/*.rpm RPMS/*/*.rpm
+# Its brp-compress needs bash, and compresses no manual page under Debian's sh.
+step rpmbuild rpmbuild --nodeps --define "_topdir $scratch" \
+	--define "__brp_compress bash $(rpm --eval %_rpmconfigdir)/brp-compress" "$@" -ta verbguard-*.tar.gz
+step rpmlint rpmlint --strict --config "$source_dir/redhat/rpmlint.toml" \
+	--rpmlintrc "$source_dir/redhat/verbguard.rpmlintrc" SRPMS/*.rpm RPMS/*/*.rpm
 step 'licences are marked as such' licences_are_marked
 rm -rf BUILD
 step unpack unpack
