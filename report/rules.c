@@ -69,8 +69,8 @@ const struct vg_rule vg_rules[VG_RULES] = {
 [VG_NOT_PORTABLE] = {
 	"not-portable", VG_WARNING, "This works here, but not on the NIC that --like names",
 	"A queue or a request has more SGEs than that NIC takes; that NIC lacks the QP's type, "
-	"SRQs or the request's opcode; or a request is unsignaled and that NIC needs every one "
-	"signaled.",
+	"SRQs, or the request's opcode or one of its flags; or a request is unsignaled and that NIC "
+	"needs every one signaled.",
 	"Keep within that NIC's limits, or read them from the device at run time.",
 },
 [VG_SQ_OVERFLOW] = {
@@ -326,6 +326,7 @@ const struct vg_rule vg_rules[VG_RULES] = {
 	"call-refused", VG_ERROR, "A verbs or rdma_cm call was refused",
 	"This is for refusals that have no rule of their own. The finding gives the argument and its "
 	"limit, or the state that the call needs. It is an error if no device would take the call, "
+	"a warning for a request that only this kind of device does not take, "
 	"and info if the device, the host or a peer may be the cause, or the program may be probing.",
 	"Keep the argument within its limit.",
 },

@@ -52,6 +52,7 @@ static const struct vg_driver drivers[] = {
 		.has_srd = true,
 		.lacks_qp_types = ALL_BUT(QP(UD)),
 		.lacks_opcodes = ATOMICS | WINDOWS | WR(SEND_WITH_INV) | WR(TSO) | PERSISTENCE,
+		.lacks_send_flags = IBV_SEND_FENCE | IBV_SEND_SOLICITED | IBV_SEND_IP_CSUM,
 		.lacks_srq = true,
 	},
 	{

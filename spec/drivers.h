@@ -52,7 +52,14 @@ struct vg_driver {
 	/* What else it lacks: a bit for each enum ibv_qp_type, and for each send opcode. */
 	uint16_t lacks_qp_types;
 	uint16_t lacks_opcodes;
+	/* Those of enum ibv_send_flags for which it refuses a request. */
+	uint8_t lacks_send_flags;
 };
+
+static inline bool vg_driver_lacks_opcode(const struct vg_driver *driver, unsigned int opcode)
+{
+	return opcode < 16 && driver->lacks_opcodes >> opcode & 1;
+}
 
 /* Case does not matter, and - is _. NULL if the name is unknown. */
 const struct vg_driver *vg_driver_find(const char *name);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "spec/names.h"
 
+#include <strings.h>
+
 #include "spec/opcodes.h"
 #include "util/compiler.h"
 
@@ -9,6 +11,16 @@ const char *vg_opcode_name(int opcode)
 	if (opcode == VG_WR_RECV)
 		return "RECV";
 	return vg_opcode(opcode)->name ? vg_opcode(opcode)->name : "request";
+}
+
+const char *vg_send_flag_name(unsigned int flags)
+{
+	static const char *const names[] = { "IBV_SEND_FENCE", "IBV_SEND_SIGNALED",
+					     "IBV_SEND_SOLICITED", "IBV_SEND_INLINE",
+					     "IBV_SEND_IP_CSUM" };
+	size_t bit = ffs((int)flags) - 1;
+
+	return bit < ARRAY_SIZE(names) ? names[bit] : "an unknown flag";
 }
 
 const char *vg_qp_state_name(enum ibv_qp_state state)

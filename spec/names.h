@@ -7,6 +7,8 @@
 
 /* "RDMA_WRITE", or "RECV" for VG_WR_RECV. */
 const char *vg_opcode_name(int opcode);
+/* "IBV_SEND_FENCE", for the lowest of @flags. */
+const char *vg_send_flag_name(unsigned int flags);
 /* "RTS". */
 const char *vg_qp_state_name(enum ibv_qp_state state);
 /* "RC". */

@@ -442,6 +442,12 @@ static void efa_needs_every_request_signaled(void)
 	expect("warning", "not-portable", "not signaled");
 }
 
+static void efa_has_no_fence(void)
+{
+	assert_int_equal(post_write(open_like_efa(true), 1, IBV_SEND_FENCE), 0);
+	expect("warning", "not-portable", "efa refuses IBV_SEND_FENCE");
+}
+
 static void efa_has_no_srq(void)
 {
 	open_pair(.type = IBV_QPT_UD, .srq = true);
@@ -502,6 +508,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(erdma_takes_one_sge_for_reads_and_receives, .options = "like=erdma"),
 	SCENARIO(irdma_takes_13_sges, .options = "like=irdma"),
 	SCENARIO(efa_needs_every_request_signaled, .options = "like=efa"),
+	SCENARIO(efa_has_no_fence, .options = "like=efa"),
 	SCENARIO(efa_has_no_srq, .options = "like=efa"),
 	SCENARIO(irdma_has_srqs_and_atomics, .options = "like=irdma"),
 	SCENARIO(erdma_has_ud, .options = "like=erdma"),

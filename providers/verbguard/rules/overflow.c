@@ -2,8 +2,6 @@
 /* sq-overflow, sq-unsignaled and rq-overflow: a request for a queue that is full. */
 #include "providers/verbguard/rules/overflow.h"
 
-#include <errno.h>
-
 #include "providers/verbguard/track/cq.h"
 #include "providers/verbguard/track/direct.h"
 #include "providers/verbguard/track/qp.h"
@@ -71,12 +69,4 @@ bool vg_check_overflow(struct vg_queue *queue, const struct vg_call *call)
 	/* The shim is not told of polls, so the layer gives the ENOMEM that a NIC would. */
 	return (queue->context->shim || vg_options()->on_error == VG_ON_ERROR_REFUSE) &&
 	       !vg_queue_is_exposed(queue);
-}
-
-void vg_explain_refused_receive(const struct vg_queue *queue, const struct vg_call *call, int error)
-{
-	if (!queue->qp && (error == ENOMEM || error == -ENOMEM))
-		vg_report(call, VG_RQ_OVERFLOW, VG_INFO,
-			  "the SRQ is full: it was granted %u receives, and none of them is free",
-			  queue->depth);
 }

@@ -7,8 +7,4 @@
 /* With the queue's lock and its CQ's. Says whether to refuse the next request. */
 bool vg_check_overflow(struct vg_queue *queue, const struct vg_call *call);
 
-/* The layer cannot tell when an SRQ is full, but the vendor's refusal can. */
-void vg_explain_refused_receive(const struct vg_queue *queue, const struct vg_call *call,
-				int error);
-
 #endif

@@ -54,10 +54,13 @@ void vg_judge_portable(const struct vg_check *check)
 	else if (!vg_is_inline(request))
 		check_limit(check->call, "num_sge", request->num_sge, like->max_send_sge, "send");
 
-	if (has_bit(like->lacks_opcodes, request->opcode))
+	if (vg_driver_lacks_opcode(like, request->opcode))
 		vg_report(check->call, VG_NOT_PORTABLE, VG_WARNING,
 			  "%s does not have the opcode %s", like->name,
 			  vg_opcode_name(request->opcode));
+	if (request->flags & like->lacks_send_flags)
+		vg_report(check->call, VG_NOT_PORTABLE, VG_WARNING, "%s refuses %s with EINVAL",
+			  like->name, vg_send_flag_name(request->flags & like->lacks_send_flags));
 	if (like->signal_all && !vg_is_signaled(check->queue, request))
 		vg_report(check->call, VG_NOT_PORTABLE, VG_WARNING,
 			  "the request is not signaled, and %s refuses that with EINVAL",

@@ -7,7 +7,8 @@
 
 /* qp_state.c: for a queue that is not known to be ready. Says whether to refuse the request. */
 bool vg_qp_check_state(struct vg_queue *queue, const struct vg_call *call);
-void vg_qp_explain_refused_send(struct vg_qp *qp, const struct vg_call *call);
+/* After an iWARP QP has refused a send. Says whether its state is the cause. */
+bool vg_qp_explain_closed_connection(struct vg_qp *qp, const struct vg_call *call);
 void vg_report_receive_beside_srq(const struct vg_call *call);
 
 /* qp_widths.c: after a call that has succeeded. */

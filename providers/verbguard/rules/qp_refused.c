@@ -149,8 +149,8 @@ void vg_qp_explain_modify(struct vg_qp *qp, const struct ibv_qp_attr *attr, int 
 		{ qp->node.context, vg_qp_call(qp, "ibv_modify_qp"), error }, qp, attr, mask
 	};
 
-	if (error == EOPNOTSUPP || (error == EINVAL && explain_transition(&refusal)) ||
-	    explain_paths(&refusal) || explain_numbers(&refusal))
+	if (error != EOPNOTSUPP && ((error == EINVAL && explain_transition(&refusal)) ||
+				    explain_paths(&refusal) || explain_numbers(&refusal)))
 		return;
 	/* There the kernel moves the state, and refuses to disconnect what is not connected. */
 	if (!qp->node.context->iwarp)

@@ -20,11 +20,13 @@ bool vg_qp_check_state(struct vg_queue *queue, const struct vg_call *call)
 	return report_state(queue, call, vg_queue_is_exposed(queue) ? VG_INFO : VG_ERROR);
 }
 
-void vg_qp_explain_refused_send(struct vg_qp *qp, const struct vg_call *call)
+bool vg_qp_explain_closed_connection(struct vg_qp *qp, const struct vg_call *call)
 {
+	if (!vg_qp_query_state(qp) || vg_qp_state_allows(&qp->sq))
+		return false;
 	/* An iWARP QP that its peer has closed goes back to an early state too, so this is info. */
-	if (qp->node.context->iwarp && vg_qp_query_state(qp) && !vg_qp_state_allows(&qp->sq))
-		report_state(&qp->sq, call, VG_INFO);
+	report_state(&qp->sq, call, VG_INFO);
+	return true;
 }
 
 void vg_report_receive_beside_srq(const struct vg_call *call)

@@ -9,8 +9,10 @@
 #include "providers/verbguard/track/direct.h"
 #include "spec/names.h"
 
-static bool judge_read_count(struct vg_queue *queue, const struct vg_call *call, int count)
+static bool judge_read_count(const struct vg_check *check, int count)
 {
+	struct vg_queue *queue = check->queue;
+	const struct vg_call *call = check->call;
 	int limit = vg_device_attr(queue->context)->max_sge_rd;
 
 	queue->max_read_sge = limit > 0 ? limit : INT_MAX;
@@ -22,6 +24,7 @@ static bool judge_read_count(struct vg_queue *queue, const struct vg_call *call,
 			"num_sge is %d, over the device's max_sge_rd of %d; some devices carry such "
 			"a READ, and others fail it",
 			count, limit);
+		check->request->marks |= VG_MARK_DOUBTFUL;
 		return true;
 	}
 	vg_report(call, VG_SGE_COUNT, VG_ERROR,
@@ -51,6 +54,7 @@ static bool count_is_valid(const struct vg_check *check)
 			  "num_sge is %d, over the QP's max_send_sge of %u; only some devices take "
 			  "that for inline data",
 			  count, queue->max_sge);
+		check->request->marks |= VG_MARK_DOUBTFUL;
 		return true;
 	}
 	if (over_cap) {
@@ -63,7 +67,7 @@ static bool count_is_valid(const struct vg_check *check)
 		return false;
 	}
 	return check->request->opcode != IBV_WR_RDMA_READ || count <= 1 ||
-	       judge_read_count(queue, check->call, count);
+	       judge_read_count(check, count);
 }
 
 void vg_judge_count(const struct vg_check *check)
@@ -89,10 +93,12 @@ void vg_judge_opcode(const struct vg_check *check)
 
 void vg_judge_inline_flag(const struct vg_check *check)
 {
-	if (check->request->opcode != IBV_WR_TSO)
-		vg_report(check->call, VG_INLINE_SIZE, VG_WARNING,
-			  "IBV_SEND_INLINE is set on %s, but is valid only for SEND and WRITE",
-			  vg_opcode_name(check->request->opcode));
+	if (check->request->opcode == IBV_WR_TSO)
+		return;
+	vg_report(check->call, VG_INLINE_SIZE, VG_WARNING,
+		  "IBV_SEND_INLINE is set on %s, but is valid only for SEND and WRITE",
+		  vg_opcode_name(check->request->opcode));
+	check->request->marks |= VG_MARK_DOUBTFUL;
 }
 
 void vg_judge_inline_size(const struct vg_check *check, uint64_t length)

@@ -30,6 +30,8 @@ enum vg_mark {
 	VG_MARK_REFUSED = 1 << 2,
 	/* In an unordered queue: it has been retired, but an older request has not. */
 	VG_MARK_RETIRED = 1 << 3,
+	/* A warning at its post has said why some devices refuse it. */
+	VG_MARK_DOUBTFUL = 1 << 4,
 };
 
 /* Why a queue's requests need more than the usual checks. */

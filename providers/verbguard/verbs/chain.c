@@ -54,7 +54,7 @@ static bool post_admitted(struct vg_chain *chain, int *ret)
 		chain->next = next_of(chain->next);
 	if (!*ret && !bad)
 		return true;
-	chain->kind->take_back(chain->queue, chain->admitted - taken, chain->next, *ret);
+	chain->kind->take_back(chain->queue, chain->admitted - taken, *ret);
 	return false;
 }
 

@@ -15,8 +15,8 @@ struct vg_chain_kind {
 	int (*admit)(struct vg_queue *queue, const void *wr, void *site);
 	/* The vendor's post. Gives the request that it names as bad in *@bad, or NULL. */
 	int (*post)(struct vg_queue *queue, void *wr, void **bad);
-	/* The vendor gave @ret, and did not take the last @count requests, from @bad on. */
-	void (*take_back)(struct vg_queue *queue, uint32_t count, const void *bad, int ret);
+	/* The vendor gave @ret, and did not take the last @count requests. */
+	void (*take_back)(struct vg_queue *queue, uint32_t count, int ret);
 };
 
 struct vg_chain {

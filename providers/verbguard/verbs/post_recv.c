@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "providers/verbguard/rules/lifetime.h"
-#include "providers/verbguard/rules/overflow.h"
+#include "providers/verbguard/rules/post_refused.h"
 #include "providers/verbguard/rules/qp.h"
 #include "providers/verbguard/track/srq.h"
 #include "providers/verbguard/verbs/chain.h"
@@ -66,15 +66,11 @@ static int post_copies(struct vg_queue *queue, void *wr, void **bad)
 	return ret;
 }
 
-/* @first_refused is NULL if it is not known. */
-static VG_COLD void take_back(struct vg_queue *queue, uint32_t count, const void *first_refused,
-			      int ret)
+static VG_COLD void take_back(struct vg_queue *queue, uint32_t count, int ret)
 {
-	const struct ibv_recv_wr *bad = first_refused;
-	struct vg_call call = vg_request_call(queue, call_name(!queue->qp), bad ? bad->wr_id : 0);
-
+	vg_explain_refused_post(
+		&(struct vg_refused_post){ queue, call_name(!queue->qp), ret, count });
 	vg_take_back(queue, count);
-	vg_explain_refused_receive(queue, &call, ret);
 }
 
 static VG_COLD void take_back_from_bad(struct vg_queue *queue, const struct ibv_recv_wr *wr,
@@ -84,7 +80,7 @@ static VG_COLD void take_back_from_bad(struct vg_queue *queue, const struct ibv_
 
 	for (; wr && bad_wr && wr != *bad_wr; wr = wr->next)
 		posted++;
-	take_back(queue, wr ? count - posted : count, wr, ret);
+	take_back(queue, wr ? count - posted : count, ret);
 }
 
 static VG_COLD int post_in_pieces(struct vg_queue *queue, struct ibv_recv_wr *first,
@@ -192,9 +188,9 @@ static __attribute__((noinline)) int post_to_srq(struct ibv_srq *ibsrq, struct i
 	return ret;
 }
 
-static VG_COLD int end_refused(struct vg_queue *queue, const struct ibv_recv_wr *wr, int ret)
+static VG_COLD int end_refused(struct vg_queue *queue, int ret)
 {
-	take_back(queue, 1, wr, ret);
+	take_back(queue, 1, ret);
 	vg_unlock(&queue->lock);
 	return ret;
 }
@@ -220,7 +216,7 @@ VG_INLINE int post_one(struct vg_queue *queue, struct ibv_recv_wr *wr, struct ib
 		return start_again(queue, wr, bad_wr);
 	ret = post_to_vendor(queue, is_srq, wr, bad_wr);
 	if (unlikely(ret))
-		return end_refused(queue, wr, ret);
+		return end_refused(queue, ret);
 	vg_unlock(&queue->lock);
 	return 0;
 }

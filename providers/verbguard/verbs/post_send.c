@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "providers/verbguard/rules/qp.h"
+#include "providers/verbguard/rules/post_refused.h"
 #include "providers/verbguard/verbs/chain.h"
 #include "providers/verbguard/verbs/entry.h"
 #include "providers/verbguard/verbs/flight.h"
@@ -54,13 +54,10 @@ static int post_copies(struct vg_queue *sq, void *wr, void **bad)
 	return ret;
 }
 
-static VG_COLD void take_back(struct vg_queue *sq, uint32_t count, const void *bad, int ret)
+static VG_COLD void take_back(struct vg_queue *sq, uint32_t count, int ret)
 {
-	struct vg_call call = vg_qp_call(sq->qp, CALL);
-
+	vg_explain_refused_post(&(struct vg_refused_post){ sq, CALL, ret, count });
 	vg_take_back(sq, count);
-	if (ret && ret != ENOMEM && ret != -ENOMEM)
-		vg_qp_explain_refused_send(sq->qp, &call);
 }
 
 /* If the vendor names no request, it was the doorbell that failed, and they are all queued. */
@@ -101,7 +98,7 @@ static int post_checked(struct vg_qp *qp, struct ibv_send_wr *first, struct ibv_
 	}
 	ret = qp->post_send(qp->ibqp, first, bad_wr);
 	if (unlikely(ret || (qp->node.context->siw && *bad_wr)))
-		take_back(&qp->sq, count_refused(first, count, bad_wr), NULL, ret);
+		take_back(&qp->sq, count_refused(first, count, bad_wr), ret);
 	return ret;
 }
 
@@ -140,7 +137,7 @@ static __attribute__((noinline)) int post_any(struct ibv_qp *ibqp, struct ibv_se
 static VG_COLD int end_refused(struct vg_qp *qp, const struct ibv_send_wr *wr,
 			       struct ibv_send_wr **bad_wr, int ret)
 {
-	take_back(&qp->sq, count_refused(wr, 1, bad_wr), NULL, ret);
+	take_back(&qp->sq, count_refused(wr, 1, bad_wr), ret);
 	vg_unlock(&qp->sq.lock);
 	return ret;
 }

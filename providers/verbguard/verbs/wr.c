@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <limits.h>
 
+#include "providers/verbguard/rules/post_refused.h"
 #include "providers/verbguard/verbs/flight.h"
 #include "report/sites.h"
 
@@ -321,12 +322,19 @@ static VG_COLD int drop_batch(struct vg_qp *qp, int error)
 	return error;
 }
 
+static VG_COLD int drop_refused_batch(struct vg_qp *qp, int error)
+{
+	vg_explain_refused_post(&(struct vg_refused_post){
+		&qp->sq, "ibv_wr_complete", error, vg_load(&qp->sq.head) - qp->batch.start, true });
+	return drop_batch(qp, error);
+}
+
 VG_INLINE int post_batch(struct vg_qp *qp, struct ibv_qp_ex *ibqp)
 {
 	int ret = qp->vendor.wr_complete(ibqp);
 
 	if (unlikely(ret))
-		return drop_batch(qp, ret);
+		return drop_refused_batch(qp, ret);
 	end_batch(qp);
 	return 0;
 }
