@@ -18,11 +18,12 @@ static atomic_uint table_end;
 struct file *file_find(int fd)
 {
 	_Atomic(struct file *) *chunk;
+	unsigned int at = fd;
 
-	if ((unsigned int)fd >= atomic_load_explicit(&table_end, memory_order_relaxed))
+	if (at >= atomic_load_explicit(&table_end, memory_order_relaxed))
 		return NULL;
-	chunk = atomic_load_explicit(&chunks[fd / CHUNK_SIZE], memory_order_acquire);
-	return chunk ? atomic_load_explicit(&chunk[fd % CHUNK_SIZE], memory_order_acquire) : NULL;
+	chunk = atomic_load_explicit(&chunks[at / CHUNK_SIZE], memory_order_acquire);
+	return chunk ? atomic_load_explicit(&chunk[at % CHUNK_SIZE], memory_order_acquire) : NULL;
 }
 
 struct file *file_find_own(int fd, const struct file_ops *ops)

@@ -72,8 +72,9 @@ void send_catch_up(struct qp *qp, uint64_t time)
 		write_send(qp, &(struct completion){ next->wc }, next->ended);
 }
 
-static void report_send(struct qp *qp, const struct ticket *ticket, enum ibv_wc_status status,
-			uint32_t length, uint32_t delay)
+static __attribute__((noinline)) void report_send(struct qp *qp, const struct ticket *ticket,
+						  enum ibv_wc_status status, uint32_t length,
+						  uint32_t delay)
 {
 	const struct vg_opcode *operation = qp_operation(qp, ticket->opcode);
 	struct completion completion = { .wc = {

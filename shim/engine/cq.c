@@ -132,16 +132,12 @@ static VG_COLD void report_overrun(struct peer *peer, uint32_t index)
 	peer_alert(peer, TABLE_CQ, index);
 }
 
-bool cq_is_stuck(struct peer *peer, uint32_t index)
+bool cq_pass(struct peer *peer, uint32_t index)
 {
-	struct shared_lock *lock = &peer->node->cqs[index].lock;
-
-	if (likely(!shared_lock_is_taken(lock)))
-		return false;
 	if (!cq_enter(peer, index))
-		return true;
-	shared_unlock(lock);
-	return false;
+		return false;
+	shared_unlock(&peer->node->cqs[index].lock);
+	return true;
 }
 
 /* A holder that is stopped has yet to look whether the CQ is armed, or has added its completion. */

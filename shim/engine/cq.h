@@ -11,6 +11,7 @@
 #include "shim/engine/wakeup.h"
 #include "shim/fabric/layout.h"
 #include "shim/fabric/node.h"
+#include "shim/fabric/shared_lock.h"
 
 struct cq {
 	struct queue queue;
@@ -48,8 +49,16 @@ struct completion {
 void cq_lock(struct peer *peer, uint32_t index);
 /* Fails if that is a stopped process. */
 bool cq_enter(struct peer *peer, uint32_t index);
+/* Enters it and leaves again. */
+bool cq_pass(struct peer *peer, uint32_t index);
+
 /* Whether a stopped process has the lock. If so, work that ends on the CQ is left for later. */
-bool cq_is_stuck(struct peer *peer, uint32_t index);
+static inline bool cq_is_stuck(struct peer *peer, uint32_t index)
+{
+	return unlikely(shared_lock_is_taken(&peer->node->cqs[index].lock)) &&
+	       !cq_pass(peer, index);
+}
+
 /* Returns how many completions the CQ has been given, with this one. */
 uint32_t cq_complete(struct peer *peer, uint32_t index, const struct completion *completion);
 /* How many of them the program has polled, or may have. The caller holds the lock. */

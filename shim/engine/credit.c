@@ -44,7 +44,7 @@ void credit_completed(struct credit *credit, uint32_t added)
 			(struct credit_mark){ credit->completed, added };
 }
 
-static void count_polls(struct credit *credit, const struct cq *cq)
+static __attribute__((noinline)) void count_polls(struct credit *credit, const struct cq *cq)
 {
 	uint32_t polled;
 

@@ -136,7 +136,7 @@ struct attempt datagram_send(struct sending *sending)
 	sending->most = 1;
 	sending->message.slid =
 		device_is_efa(device) ? device->rail : device_lid(device, device->rail);
-	sending->to = (struct destination){ target->qpn & 0xffffff, &ah->path,
+	sending->to = (struct destination){ &ah->path, target->qpn & 0xffffff,
 					    own_qkey ? qp->attr.qkey : target->qkey, own_qkey };
 	if (qp->shared->type == QPT_SRD)
 		return (struct attempt){ send_reliable(sending), SRD_RNR_TIMER };

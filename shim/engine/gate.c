@@ -10,7 +10,7 @@
 #define ANY_KEY UINT32_MAX
 
 /* A holder that was killed may have half completed a receive, which passing its CQ finishes. */
-static bool settle(struct peer *peer, const struct shared_lock *lock, enum lock_result result)
+VG_INLINE bool settle(struct peer *peer, const struct shared_lock *lock, enum lock_result result)
 {
 	node_catch_up(peer);
 	if (unlikely(result == LOCK_INHERITED) && lock->cq)
@@ -18,7 +18,7 @@ static bool settle(struct peer *peer, const struct shared_lock *lock, enum lock_
 	return result != LOCK_STUCK;
 }
 
-static bool take(struct peer *peer, struct shared_lock *lock)
+VG_INLINE bool take(struct peer *peer, struct shared_lock *lock)
 {
 	return settle(peer, lock, shared_lock_unless_stopped(lock));
 }
@@ -55,11 +55,6 @@ bool gate_enter(struct peer *peer, uint32_t qpn)
 		return false;
 	}
 	return true;
-}
-
-void gate_leave(struct peer *peer, uint32_t qpn)
-{
-	shared_unlock(&gate_of(peer, qpn)->lock);
 }
 
 /* Others are kept out first, since the holder may resume and leave at any moment. */

@@ -11,6 +11,7 @@
 
 #include "shim/fabric/layout.h"
 #include "shim/fabric/node.h"
+#include "shim/fabric/shared_lock.h"
 
 static inline struct shared_gate *gate_of(const struct peer *peer, uint32_t qpn)
 {
@@ -20,9 +21,13 @@ static inline struct shared_gate *gate_of(const struct peer *peer, uint32_t qpn)
 /* For a requester. The two that take a lock fail if a stopped process is in the way. */
 
 bool gate_enter(struct peer *peer, uint32_t qpn);
-void gate_leave(struct peer *peer, uint32_t qpn);
 /* After the gate. */
 bool srq_enter(struct peer *peer, struct shared_srq *srq);
+
+static inline void gate_leave(struct shared_gate *gate)
+{
+	shared_unlock(&gate->lock);
+}
 
 static inline bool gate_lost(const struct shared_gate *gate)
 {

@@ -75,11 +75,11 @@ void key_revoke(struct key *key, enum vg_withdrawal how)
 
 struct shared_key *key_lookup(const struct peer *peer, uint32_t value)
 {
-	struct shared_key *key;
+	struct shared_key *key = peer->node->keys;
 
 	if (unlikely(!value || !node_has(peer, TABLE_KEY, key_index(value))))
 		return NULL;
-	key = &peer->node->keys[key_index(value)];
+	key += key_index(value);
 	return atomic_load_explicit(&key->key, memory_order_acquire) == value ? key : NULL;
 }
 
@@ -119,11 +119,16 @@ bool key_lost_pages(const struct peer *peer, const struct shared_key *key, uint6
 	       touches_unmapped(peer, mr, key->addr + (iova - key->iova), length);
 }
 
-/* Apart, so that the usual path makes no call and saves no registers. */
-static VG_COLD bool add_unless_lost(const struct peer *peer, const struct shared_key *key,
-				    uint64_t iova, uint32_t length, struct pieces *pieces)
+/* For a window, or an MR that has lost pages. Apart, so that the usual path makes no call. */
+static __attribute__((noinline)) bool add_if_usable(const struct key_user *user,
+						    const struct shared_key *key, uint64_t iova,
+						    uint32_t length, uint32_t access,
+						    struct pieces *pieces)
 {
-	if (key_lost_pages(peer, key, iova, length))
+	if (key->kind != KEY_MR &&
+	    (!(access & VG_ACCESS_REMOTE) || (key->kind == KEY_MW_2 && key->qpn != user->qpn)))
+		return false;
+	if (key_lost_pages(user->peer, key, iova, length))
 		return false;
 	pieces_add(pieces, key->addr + (iova - key->iova), length);
 	return true;
@@ -140,11 +145,8 @@ bool key_translate(const struct key_user *user, uint32_t value, uint64_t iova, u
 	if (unlikely(!key || key->pd != user->pd || (key->access & access) != access ||
 		     !key_covers(key, iova, length)))
 		return false;
-	if (key->kind != KEY_MR &&
-	    (!(access & VG_ACCESS_REMOTE) || (key->kind == KEY_MW_2 && key->qpn != user->qpn)))
-		return false;
-	if (unlikely(user->peer->node->keys[key->mr].gone))
-		return add_unless_lost(user->peer, key, iova, length, pieces);
+	if (unlikely(key->kind != KEY_MR || key->gone))
+		return add_if_usable(user, key, iova, length, access, pieces);
 	pieces_add(pieces, key->addr + (iova - key->iova), length);
 	return true;
 }

@@ -72,7 +72,7 @@ static void copy_qp(struct peer *peer, uint32_t index, struct shared_qp *copy)
 		.story.moved_at = qp->story.moved_at,
 	};
 	if (entered)
-		gate_leave(peer, index);
+		gate_leave(gate_of(peer, index));
 }
 
 static void look_at(struct ends *ends, struct peer *peer)
@@ -467,7 +467,7 @@ void mismatch_unanswered(struct qp *qp, bool giving_up)
 
 void mismatch_cut_off(struct qp *qp)
 {
-	struct ends ends = { qp, { qp_awaited(qp) } };
+	struct ends ends = { qp, { .qpn = qp_awaited(qp) } };
 
 	look_at(&ends, path_peer(qp->device, ends.to.qpn));
 	explain_cut(&ends);

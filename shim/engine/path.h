@@ -31,8 +31,8 @@ static inline bool is_reliable(uint32_t qp_type)
 }
 
 struct destination {
-	uint32_t qpn;
 	const struct path *path;
+	uint32_t qpn;
 	/* For a datagram: the Q_Key that it carries, and whether that is its own QP's by request.
 	 */
 	uint32_t qkey;
@@ -67,15 +67,20 @@ static inline bool path_leads_to(const struct path *path, const struct shared_qp
 					 !memcmp(&path->dgid, &qp->path.sgid, sizeof(path->dgid))));
 }
 
+static inline unsigned int mtu_shift(enum ibv_mtu mtu)
+{
+	return 7 + (mtu & 7);
+}
+
 static inline uint32_t mtu_bytes(enum ibv_mtu mtu)
 {
-	return 128U << (mtu & 7);
+	return 1U << mtu_shift(mtu);
 }
 
 /* Each packet of a message takes a PSN, and so does each of the reply to a READ. */
 static inline uint32_t psn_after(uint32_t psn, uint32_t length, enum ibv_mtu mtu)
 {
-	return (psn + 1 + (length - !!length) / mtu_bytes(mtu)) & PSN_MASK;
+	return (psn + 1 + ((length - !!length) >> mtu_shift(mtu))) & PSN_MASK;
 }
 
 #endif

@@ -11,8 +11,9 @@
 
 static inline bool port_is_down(const struct peer *peer, uint32_t rail)
 {
-	return rail < FABRIC_RAILS &&
-	       atomic_load_explicit(&peer->node->ports_down, memory_order_relaxed) >> rail & 1;
+	uint32_t down = atomic_load_explicit(&peer->node->ports_down, memory_order_relaxed);
+
+	return unlikely(down) && rail < FABRIC_RAILS && down >> rail & 1;
 }
 
 bool device_is_down(const struct device *device);

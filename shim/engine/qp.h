@@ -78,7 +78,7 @@ struct qp {
 /* Of an RC or UC QP. */
 static inline struct destination qp_destination(const struct qp *qp)
 {
-	return (struct destination){ qp->attr.dest_qp_num, &qp->shared->path };
+	return (struct destination){ &qp->shared->path, qp->attr.dest_qp_num };
 }
 
 /* For findings: the QP that the first request waits for. */

@@ -40,7 +40,7 @@ bool responder_enter(struct responder *responder, struct peer *peer, const struc
 	if (unlikely(responder->blocked))
 		return false;
 	if (unlikely(!answers(qp, to, from))) {
-		gate_leave(peer, qpn);
+		gate_leave(gate_of(peer, qpn));
 		return false;
 	}
 	if (unlikely(qp->state == IBV_QPS_RTR) && is_connected(qp->type) && !qp->established) {
@@ -50,6 +50,7 @@ bool responder_enter(struct responder *responder, struct peer *peer, const struc
 	responder->user = (struct key_user){ .peer = peer, .pd = qp->pd, .qpn = qpn };
 	responder->peer = peer;
 	responder->qp = qp;
+	responder->gate = gate_of(peer, qpn);
 	responder->src_qpn = from->shared->qpn;
 	responder->longest =
 		likely(qp->path_mtu == mtu) ? UINT32_MAX : mtu_bytes(min_u64(qp->path_mtu, mtu));
@@ -58,11 +59,6 @@ bool responder_enter(struct responder *responder, struct peer *peer, const struc
 	responder->overwritten.length = 0;
 	responder->rq = NULL;
 	return true;
-}
-
-static struct shared_gate *responder_gate(const struct responder *responder)
-{
-	return gate_of(responder->peer, responder->user.qpn);
 }
 
 static struct shared_srq *responder_srq(const struct responder *responder)
@@ -86,7 +82,7 @@ static bool take_receive(struct responder *responder, struct receive *receive)
 			     (srq && !srq_enter(responder->peer, srq));
 	if (unlikely(responder->blocked))
 		return false;
-	responder_gate(responder)->lock.cq = responder->qp->recv_cq;
+	responder->gate->lock.cq = responder->qp->recv_cq;
 	if (srq)
 		srq->lock.cq = responder->qp->recv_cq;
 	responder->srq = srq;
@@ -102,7 +98,7 @@ static bool take_receive(struct responder *responder, struct receive *receive)
 static void complete_receive(struct responder *responder)
 {
 	struct completion completion = { responder->wc, responder->solicited, responder->rq,
-					 responder_gate(responder) };
+					 responder->gate };
 	struct shared_srq *srq = responder->srq;
 	struct peer *peer = responder->peer;
 
@@ -122,7 +118,7 @@ void responder_leave(struct responder *responder)
 		complete_receive(responder);
 	else if (responder->rq)
 		put_receive(responder);
-	gate_leave(responder->peer, responder->user.qpn);
+	gate_leave(responder->gate);
 }
 
 /*
@@ -179,7 +175,7 @@ static VG_COLD enum ibv_wc_status refuse_packets(struct responder *responder,
 enum ibv_wc_status responder_admit(struct responder *responder, const struct message *message,
 				   struct transfer *transfer)
 {
-	uint32_t key = lkey_of(responder->peer, message->remote.rkey);
+	uint32_t key = lkey_of(responder->peer, message->remote->rkey);
 	const struct shared_qp *qp = responder->qp;
 
 	if (unlikely(message->access != IBV_ACCESS_REMOTE_WRITE &&
@@ -187,12 +183,12 @@ enum ibv_wc_status responder_admit(struct responder *responder, const struct mes
 		return refuse(responder, REFUSED_DEPTH);
 	if (unlikely(!(qp->access & message->access)))
 		return refuse(responder, REFUSED_QP_ACCESS);
-	if (unlikely(message->flags & VG_OP_WORD && message->remote.addr % VG_ATOMIC_SIZE))
+	if (unlikely(message->flags & VG_OP_WORD && message->remote->addr % VG_ATOMIC_SIZE))
 		return refuse(responder, REFUSED_ALIGNMENT);
 	if (unlikely(message->length > responder->longest))
 		return refuse_packets(responder, message);
-	gate_note_key(responder_gate(responder), key);
-	if (unlikely(!key_translate(&responder->user, key, message->remote.addr, message->length,
+	gate_note_key(responder->gate, key);
+	if (unlikely(!key_translate(&responder->user, key, message->remote->addr, message->length,
 				    message->access, &transfer->remote)))
 		return refuse(responder, REFUSED_KEY);
 	if (message->access == IBV_ACCESS_REMOTE_WRITE && message->length &&
@@ -207,11 +203,10 @@ enum move_result responder_move(const struct responder *responder, enum directio
 	enum move_result result = MOVE_BLOCKED;
 
 	*moved = 0;
-	if (likely(!gate_lost(responder_gate(responder))))
+	if (likely(!gate_lost(responder->gate)))
 		result = mover_run(responder->peer, direction, transfer, length, moved);
 	/* The receive may have been flushed meanwhile. */
-	return unlikely(responder->rq && gate_lost(responder_gate(responder))) ? MOVE_BLOCKED :
-										 result;
+	return unlikely(responder->rq && gate_lost(responder->gate)) ? MOVE_BLOCKED : result;
 }
 
 enum ibv_wc_status responder_moved(struct responder *responder, enum move_result result)
@@ -244,7 +239,7 @@ static enum ibv_wc_status scatter(const struct responder *responder, const struc
 		struct ibv_sge sge = list->sge[i];
 		uint32_t part = min_u64(sge.length, length);
 
-		gate_note_key(responder_gate(responder), sge.lkey);
+		gate_note_key(responder->gate, sge.lkey);
 		if (!key_translate(&user, sge.lkey, sge.addr, part, IBV_ACCESS_LOCAL_WRITE, pieces))
 			return IBV_WC_LOC_PROT_ERR;
 		length -= part;
@@ -284,8 +279,8 @@ static enum move_result fetch_and_change(const struct peer *peer, const struct m
 {
 	struct atomic_change change = {
 		.adds = message->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD,
-		.operand = message->remote.compare_add,
-		.swap = message->remote.swap,
+		.operand = message->remote->compare_add,
+		.swap = message->remote->swap,
 	};
 	struct iovec *word = &transfer->remote.iov[0];
 	uint64_t before = 0;
@@ -350,17 +345,24 @@ static VG_COLD enum ibv_wc_status lack_receive(struct responder *responder)
 	return responder_moved(responder, result == MOVE_FORBIDDEN ? result : MOVE_PEER_GONE);
 }
 
+static __attribute__((noinline)) enum ibv_wc_status receive_message(struct responder *responder,
+								    const struct message *message,
+								    struct transfer *transfer)
+{
+	struct receive receive;
+
+	if (!take_receive(responder, &receive))
+		return lack_receive(responder);
+	describe_message(responder, message);
+	if (message->flags & VG_OP_PAYLOAD)
+		return place_payload(responder, &receive.list, message, transfer);
+	return access_memory(responder, message, transfer);
+}
+
 enum ibv_wc_status responder_execute(struct responder *responder, const struct message *message,
 				     struct transfer *transfer)
 {
-	if (message->flags & VG_OP_RECEIVE) {
-		struct receive receive;
-
-		if (!take_receive(responder, &receive))
-			return lack_receive(responder);
-		describe_message(responder, message);
-		if (message->flags & VG_OP_PAYLOAD)
-			return place_payload(responder, &receive.list, message, transfer);
-	}
+	if (message->flags & VG_OP_RECEIVE)
+		return receive_message(responder, message, transfer);
 	return access_memory(responder, message, transfer);
 }

@@ -38,8 +38,8 @@ struct message {
 	bool solicited;
 	/* How many other READs and atomics a NIC would have outstanding, where that matters. */
 	uint8_t others;
-	/* Set if `access` is. */
-	struct remote_target remote;
+	/* In its request. It means something only with `access`. */
+	const struct remote_target *remote;
 };
 
 enum refusal {
@@ -63,6 +63,7 @@ struct responder {
 	struct key_user user;
 	struct peer *peer;
 	struct shared_qp *qp;
+	struct shared_gate *gate;
 	uint32_t src_qpn;
 	/* The longest message that both ends would cut into packets alike. */
 	uint32_t longest;

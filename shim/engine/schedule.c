@@ -86,22 +86,25 @@ static enum wait_reason end_all(struct qp *qp)
 	return reason;
 }
 
-/* Returns true if the progress thread has to come sooner than it knows. */
-static bool run_prompt(struct qp *qp)
+static VG_COLD bool hold_first(struct qp *qp, enum wait_reason reason)
 {
-	enum wait_reason reason = end_all(qp);
-	bool begins;
+	bool begins = wait_for(qp, reason);
 
-	if (likely(!reason) || reason == WAIT_TURN)
-		return false;
-	begins = wait_for(qp, reason);
 	if (qp->shared->type == QPT_SRD && !cq_is_stuck(&self, qp->send_cq->queue.object.handle))
 		overtake_the_first(qp);
 	return begins;
 }
 
+/* Returns true if the progress thread has to come sooner than it knows. */
+static bool run_prompt(struct qp *qp)
+{
+	enum wait_reason reason = end_all(qp);
+
+	return unlikely(reason) && reason != WAIT_TURN && hold_first(qp, reason);
+}
+
 /* A QP that is drained, or has failed, owes no completion for what has run. */
-static bool run_late(struct qp *qp)
+static __attribute__((noinline)) bool run_late(struct qp *qp)
 {
 	struct late *late = qp->late;
 	bool sooner;

@@ -68,16 +68,19 @@ enum ibv_wc_status message_make(const struct qp *qp, const struct request *reque
 		.access = operation->remote_access,
 		.extra = request->extra,
 		.solicited = request->ticket.send_flags & IBV_SEND_SOLICITED,
+		.remote = &request->remote,
 	};
-	if (message->access)
-		message->remote = request->remote;
 	return gather(qp, request, message, &transfer->local);
 }
 
-static bool may_batch(const struct message *message)
+VG_INLINE bool may_batch(const struct sending *sending)
 {
-	return message->opcode == IBV_WR_RDMA_READ ||
-	       (message->opcode == IBV_WR_RDMA_WRITE && MOVER_KEEPS_ORDER);
+	uint32_t opcode = sending->message.opcode;
+	const struct qp *qp = sending->qp;
+	struct request next;
+
+	return (opcode == IBV_WR_RDMA_READ || (opcode == IBV_WR_RDMA_WRITE && MOVER_KEEPS_ORDER)) &&
+	       sending->most > 1 && ring_ops(&qp->sq)->send_peek(qp, 1, &next);
 }
 
 /* Adds the request at `place` if it is of the same kind and has nothing wrong with it. */
@@ -126,7 +129,8 @@ static void acknowledge(struct qp *qp, const struct responder *responder,
  * in the transfer already. Returns the status of one that is left at the head, if any failed,
  * and gives the message its length.
  */
-static enum ibv_wc_status run_batch(struct sending *sending, struct responder *responder)
+static __attribute__((noinline)) enum ibv_wc_status run_batch(struct sending *sending,
+							      struct responder *responder)
 {
 	uint32_t most = min_u64(sending->most, BATCH_REQUESTS), count = 1;
 	const struct message *first = &sending->message;
@@ -159,7 +163,7 @@ enum ibv_wc_status sending_deliver(struct sending *sending, struct responder *re
 	void *site = unlikely(sending->qp->late) ? late_request(sending->qp, 0).site : NULL;
 	enum ibv_wc_status status;
 
-	if (may_batch(message)) {
+	if (may_batch(sending)) {
 		status = responder_admit(responder, message, &sending->transfer);
 		if (likely(!status))
 			status = run_batch(sending, responder);

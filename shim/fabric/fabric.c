@@ -42,16 +42,6 @@ void fabric_init(void)
  * Looking at the mutex's futex word costs no system call, and unlike trying the lock it cannot
  * make a dead node look alive to a third process.
  */
-pid_t fabric_holder(uint32_t id, uint64_t serial)
-{
-	struct fabric_slot *slot = &fabric->slots[id];
-	unsigned int word = __atomic_load_n(&slot->token.mutex.__data.__lock, __ATOMIC_ACQUIRE);
-
-	if (word & FUTEX_OWNER_DIED || !serial || atomic_load(&slot->serial) != serial)
-		return 0;
-	return word & FUTEX_TID_MASK;
-}
-
 /* The slot is freed last, so a sweeper that is killed leaves the rest to the next one. */
 static void release_slot(uint32_t id)
 {

@@ -5,6 +5,7 @@
 
 #include "shim/base/base.h"
 #include "shim/fabric/layout.h"
+#include "shim/fabric/shared_lock.h"
 
 /* NULL until this process has attached. The control lock guards it. */
 extern struct shared_fabric *fabric;
@@ -17,8 +18,17 @@ int fabric_join(uint32_t *id, uint64_t *serial);
 void fabric_leave(void);
 /* Whether a process in another state folder has this node number now. It makes system calls. */
 bool fabric_is_elsewhere(uint32_t id);
-/* The thread that holds the node's token, or 0 if that process has gone. */
-pid_t fabric_holder(uint32_t id, uint64_t serial);
 void fabric_sweep(void);
+
+/* The thread that holds the node's token, or 0 if that process has gone. */
+static inline pid_t fabric_holder(uint32_t id, uint64_t serial)
+{
+	struct fabric_slot *slot = &fabric->slots[id];
+	unsigned int word = shared_lock_word(&slot->token);
+
+	if (word & FUTEX_OWNER_DIED || !serial || atomic_load(&slot->serial) != serial)
+		return 0;
+	return word & FUTEX_TID_MASK;
+}
 
 #endif

@@ -40,7 +40,7 @@ static int lock_within(struct shared_lock *lock, uint64_t wait)
 	return pthread_mutex_timedlock(&lock->mutex, &limit);
 }
 
-static VG_COLD int lock_contended(struct shared_lock *lock)
+static int lock_contended(struct shared_lock *lock)
 {
 	for (uint64_t wait = FIRST_WAIT;; wait = min_u64(wait * 2, LONGEST_WAIT)) {
 		int err = lock_within(lock, wait);
@@ -52,19 +52,12 @@ static VG_COLD int lock_contended(struct shared_lock *lock)
 	}
 }
 
-enum lock_result shared_lock_unless_stopped(struct shared_lock *lock)
+enum lock_result shared_lock_after_trying(struct shared_lock *lock, int err)
 {
-	int err = pthread_mutex_trylock(&lock->mutex);
-
-	if (unlikely(err == EBUSY))
+	if (err == EBUSY)
 		err = lock_contended(lock);
-	if (likely(err != EOWNERDEAD))
+	if (err != EOWNERDEAD)
 		return err == ETIMEDOUT ? LOCK_STUCK : LOCK_TAKEN;
 	pthread_mutex_consistent(&lock->mutex);
 	return LOCK_INHERITED;
-}
-
-void shared_unlock(struct shared_lock *lock)
-{
-	pthread_mutex_unlock(&lock->mutex);
 }

@@ -20,9 +20,20 @@ enum lock_result {
 void shared_lock_init(struct shared_lock *lock);
 /* True if the last holder died with it. */
 bool shared_lock(struct shared_lock *lock);
+VG_COLD enum lock_result shared_lock_after_trying(struct shared_lock *lock, int err);
+
 /* Waits for a holder that runs, but not for one that is stopped. */
-enum lock_result shared_lock_unless_stopped(struct shared_lock *lock);
-void shared_unlock(struct shared_lock *lock);
+static inline enum lock_result shared_lock_unless_stopped(struct shared_lock *lock)
+{
+	int err = pthread_mutex_trylock(&lock->mutex);
+
+	return likely(!err) ? LOCK_TAKEN : shared_lock_after_trying(lock, err);
+}
+
+static inline void shared_unlock(struct shared_lock *lock)
+{
+	pthread_mutex_unlock(&lock->mutex);
+}
 
 static inline unsigned int shared_lock_word(const struct shared_lock *lock)
 {

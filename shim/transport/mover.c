@@ -23,18 +23,6 @@ int mover_init(void)
 	return 0;
 }
 
-/* The kernel copies each local piece by itself, and pins a remote one once however it is filled. */
-void mover_order_last_byte(struct transfer *transfer)
-{
-	struct pieces *local = &transfer->local;
-	struct iovec *last = &local->iov[local->count - 1];
-
-	if (last->iov_len == 1)
-		return;
-	last->iov_len--;
-	pieces_add(local, (uintptr_t)last->iov_base + last->iov_len, 1);
-}
-
 static struct iovec rest_from(const struct iovec *piece, size_t offset)
 {
 	for (; offset >= piece->iov_len; piece++)

@@ -17,8 +17,22 @@
 #endif
 
 int mover_init(void);
-/* Makes the last byte so far land after all before it. It takes one more local piece. */
-void mover_order_last_byte(struct transfer *transfer);
+
+/*
+ * Makes the last byte so far land after all before it. It takes one more local piece: the kernel
+ * copies each of those by itself, and pins a remote one once however it is filled.
+ */
+static inline void mover_order_last_byte(struct transfer *transfer)
+{
+	struct pieces *local = &transfer->local;
+	struct iovec *last = &local->iov[local->count - 1];
+
+	if (last->iov_len == 1)
+		return;
+	last->iov_len--;
+	pieces_add(local, (uintptr_t)last->iov_base + last->iov_len, 1);
+}
+
 /* Moves `length` bytes, in order, and stores how many went. It may change the transfer. */
 enum move_result mover_run(const struct peer *peer, enum direction direction,
 			   struct transfer *transfer, size_t length, size_t *moved);

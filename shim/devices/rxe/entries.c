@@ -62,10 +62,11 @@ static bool is_inline(const struct rxe_send_wqe *wqe)
 
 static bool send_peek(const struct qp *qp, uint32_t place, struct request *request)
 {
-	const struct rxe_send_wqe *wqe = ring_entry(&self, &qp->sq, qp->sq_head + place);
+	const struct rxe_send_wqe *wqe;
 
 	if (((ring_producer(&self, &qp->sq) - qp->sq_head) & qp->sq.mask) <= place)
 		return false;
+	wqe = ring_entry(&self, &qp->sq, qp->sq_head + place);
 	request->ticket = (struct ticket){ wqe->wr.wr_id, wqe->wr.opcode, wqe->wr.send_flags };
 	request->extra = wqe->wr.ex.invalidate_rkey;
 	read_target(qp, &wqe->wr, request);
