@@ -214,12 +214,27 @@ bool vg_options_set(struct vg_options *options, const char *key, const char *val
 	return fail(error, "unknown option '%s' ('verbguard run --help' lists them)", key);
 }
 
+/* The colon of device=shim:mlx5 parts no settings. A misspelt model is refused as a key. */
+static bool is_before_model(const char *setting, size_t length, const char *colon)
+{
+	static const char *const models[] = { "mlx5", "mlx5-ib", "efa" };
+	static const char lead[] = "device=shim";
+	size_t next = strcspn(colon + 1, ": ");
+
+	if (length != strlen(lead) || strncmp(setting, lead, length) != 0)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(models); i++)
+		if (next == strlen(models[i]) && !strncmp(colon + 1, models[i], next))
+			return true;
+	return false;
+}
+
 /* Cuts the next setting off *@rest in place. A backslash makes the next character plain. */
 static char *next_setting(char **rest)
 {
 	char *setting = *rest, *in = setting, *out = setting;
 
-	while (*in && *in != ':') {
+	while (*in && (*in != ':' || is_before_model(setting, out - setting, in))) {
 		if (*in == '\\' && in[1])
 			in++;
 		*out++ = *in++;

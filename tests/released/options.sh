@@ -52,7 +52,32 @@ with 0 'one("summary").errors > 0' log=text
 VERBGUARD_OPTIONS+=:json=records.jsonl verbguard run --device shim "$program" &>client.log
 expect 'each("sge-bounds") | length == 2'
 
+# Since 0.2.
+echo 'sge-bounds:main' >known
+with 0 'each("sge-bounds") == [] and one("summary").suppressed == 1' suppress=known
+with 0 'one("mr-plan").length == 65536' trace-segments
+with 0 'one("injected") and one("program").result == 12' inject=reg_mr=ENOMEM@2 1
+records 0 'one("program").shared == 0' "$program" 1
+with 0 'one("program").shared == 1' share-memory 1
+for list in error warning info sge-bounds unchecked,sge-bounds; do
+	exits 1 --fail-on $list "$program"
+done
+exits 1 --fail-on unchecked true
+exits 0 --fail-on unchecked,sge-pd "$program"
+says 1 'with --strict --seed 7' run --device shim --strict --seed 7 false
+VERBGUARD_OPTIONS+=:strict=1:seed=7 says 1 'with --strict --seed 7' run --device shim false
+for model in mlx5,Ethernet mlx5-ib,InfiniBand; do
+	show=(cat /sys/class/infiniband/mlx5_shim0/ports/1/link_layer)
+	says 0 "${model#*,}" run --device "shim:${model%,*}" "${show[@]}"
+	for colon in : "\\:"; do
+		VERBGUARD_OPTIONS+=:device=shim$colon${model%,*} says 0 "${model#*,}" run --device shim "${show[@]}"
+	done
+done
+VERBGUARD_OPTIONS+=:device=shim:mlx6 says 2 "'mlx6'" run true
+VERBGUARD_OPTIONS+=:device=shim:trace-mr records 0 'one("mr-plan").length == 65536' "$program"
+
 # The keys that have no flag.
+VERBGUARD_OPTIONS+=:shim-devices=3 says 0 rxe_shim2 run --device shim ls /sys/class/infiniband
 VERBGUARD_OPTIONS=shim-dir=$scratch/state exits 0 "$program"
 [[ -d state ]] || fail 'shim-dir was not used'
 VERBGUARD_OPTIONS=shim-dir=$scratch/small:shim-entries=17 records 0 \
