@@ -4,22 +4,12 @@
 # ctest: ON shim rxe0
 # shellcheck source=tests/harness.bash
 . "$(dirname "$0")/../harness.bash"
+# shellcheck source=tests/released/keys.bash
+. "$here/keys.bash"
 ignore_leaks
 program=$VG_BUILD/tests/released-program
 
-# shellcheck disable=SC2016 # jq expands it.
-words='def holds($keys; condition): . as $object |
-		all($keys | splits("\\s+"); . as $key | $object | has($key) and (.[$key] | condition));
-	def hex: test("^0x[0-9a-f]+$");
-	def hexes($keys): holds($keys; hex);
-	def numbers($keys): holds($keys; type == "number");
-	def texts($keys): holds($keys; type == "string");
-	def truths($keys): holds($keys; type == "boolean");
-	def each_has(condition): length > 0 and all(condition);
-	def judged: holds("status"; IN("ok", "warning", "error")) and texts("detail") and
-		holds("remedy"; . == null or type == "string");'
-
-exits 0 --trace-mr "$program"
+PYTEST_CURRENT_TEST=test_x exits 0 --trace-mr "$program"
 expect "$words"'one("sge-bounds") | .severity == "error" and texts("call device message remedy") and
 	numbers("pid") and hexes("qp wr_id") and (.backtrace | each_has(type == "string"))'
 expect "$words"'one("summary") | texts("command") and (.devices | each_has(type == "string")) and
@@ -32,6 +22,10 @@ expect "$words"'one("mr-plan") | texts("device") and hexes("lkey addr iova") and
 	numbers("pid length page_shift block_count segment_count") and has("driver") and
 	holds("like"; . == null) and holds("iommu"; IN("direct", "translating", "unknown")) and
 	(.segments | each_has(hexes("addr") and numbers("length") and holds("phys"; . == null or hex)))'
+
+# Since 0.2.
+expect "$words"'one("sge-bounds") | texts("host test") and has_stack'
+expect "$words"'one("summary") | texts("host test command_line") and numbers("suppressed")'
 
 gives 0 "$words"'.checks | holds("layer shim memlock huge-pages frame-numbers"; judged)' doctor
 if [[ $device == host ]]; then
@@ -56,3 +50,13 @@ gives 0 'contains({iova: "0x1010", length: 8176, segment_count: 2, segments_mapp
 	map --page-size 4K --max-pages 2 --offset 16 0x1000+4K 0x8000+8K
 gives 0 '.stop == "end"' map --page-size 4K 0x1000+4K
 gives 0 '.stop == "gap"' map --page-size 4K 0x1000+2K 0x8000+4K
+
+# Since 0.2.
+gives 0 'contains({iova: "0x200000", length: 4194304, block_count: 1,
+	segments: [{addr: "0x200000", length: 4194304}]})' plan --like efa 0x200000+4M
+for reading in 'length 0x1000 0x2000' 'end 0x1000 0x3000' 'last 0x1000 0x2fff'; do
+	# shellcheck disable=SC2086 # Each is a word.
+	gives 0 '.segments == [{addr: "0x1000", length: 8192}]' map --page-size 4K --second $reading
+done
+gives 0 '.length == 8192' plan --page-sizes 4K --base 16 1000 2000
+gives 0 '.length == 2000' plan --page-sizes 4K --base 10 1000 2000
