@@ -6,8 +6,10 @@ _verbguard_offer() {
 	mapfile -t COMPREPLY < <(compgen -P "${2:-}" -W "$1" -- "${cur#"${2:-}"}")
 }
 
+# From the synopsis and the list alone: the prose may name another command's.
 _verbguard_options() {
-	_verbguard_offer "$("$program" "$1" --help | grep -oE -- '--[a-z][a-z-]+' | sort -u) --help"
+	_verbguard_offer "$("$program" "$1" --help | grep -E '^(Usage:|  --)' |
+		grep -oE -- '--[a-z][a-z-]+' | sort -u) --help"
 }
 
 # _verbguard_rules [OTHER_WORDS]: for a list with commas.
