@@ -16,6 +16,8 @@ int cmd_report(int argc, char **argv);
 int cmd_explain(int argc, char **argv);
 int cmd_doctor(int argc, char **argv);
 
+void set_command_name(const char *name);
+
 /* Prints "verbguard COMMAND: message" on stderr, and returns EXIT_USAGE. */
 int usage_error(const char *format, ...) VG_PRINTF(1, 2);
 

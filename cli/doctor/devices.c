@@ -10,7 +10,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "cli/doctor.h"
+#include "cli/doctor/doctor.h"
 
 static struct device *add_device(struct devices *devices, const char *name, const char *path)
 {

@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "cli/doctor.h"
+#include "cli/doctor/doctor.h"
 #include "libmrplan/mrplan.h"
 #include "util/hugepages.h"
 #include "util/size.h"

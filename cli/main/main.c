@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include <getopt.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "cli/cli.h"
 
@@ -23,49 +20,6 @@ static const struct command {
 	{ "explain", cmd_explain, "explain a rule, a completion status or an event" },
 	{ "doctor", cmd_doctor, "check this machine's devices and settings" },
 };
-
-static const char *command_name;
-
-int usage_error(const char *format, ...)
-{
-	va_list args;
-
-	fprintf(stderr, "verbguard%s%s: ", command_name ? " " : "",
-		command_name ? command_name : "");
-	va_start(args, format);
-	vfprintf(stderr, format, args);
-	va_end(args);
-	fputc('\n', stderr);
-	return EXIT_USAGE;
-}
-
-int option_error(int result, char **argv)
-{
-	const char *word = argv[optind - 1];
-
-	if (result == ':')
-		return usage_error("%s needs a value", word);
-	if (optopt && strncmp(word, "--", 2) != 0)
-		return usage_error("unknown option '-%c'; see --help", optopt);
-	return usage_error("unknown option '%s'; see --help", word);
-}
-
-void *resize_array(void *array, size_t count, size_t size)
-{
-	array = reallocarray(array, count ? count : 1, size);
-	if (!array)
-		exit(usage_error("out of memory"));
-	return array;
-}
-
-void allow_many_descriptors(void)
-{
-	struct rlimit limit;
-
-	getrlimit(RLIMIT_NOFILE, &limit);
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
-}
 
 static void print_usage(FILE *out)
 {
@@ -90,7 +44,7 @@ static int dispatch(int argc, char **argv)
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
 		if (!strcmp(argv[0], commands[i].name)) {
-			command_name = commands[i].name;
+			set_command_name(commands[i].name);
 			return commands[i].run(argc, argv);
 		}
 	}
