@@ -8,8 +8,9 @@ _Thread_local unsigned int shim_entered;
 static struct steady_lock control = STEADY_LOCK_INIT;
 static atomic_uint control_waiters;
 
+/* Processors fetch cache lines in pairs, and QPs that are made in turn get neighbouring lanes. */
 static struct {
-	_Alignas(VG_CACHE_LINE) pthread_mutex_t mutex;
+	_Alignas(2 * VG_CACHE_LINE) pthread_mutex_t mutex;
 } lanes[LANES];
 
 void steady_lock(struct steady_lock *lock)

@@ -2,7 +2,6 @@
 #include "providers/verbguard/track/keys.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "util/unscanned.h"
@@ -59,11 +58,11 @@ static void grow(void)
 	struct vg_key_table *old = vg_key_table, *table;
 	size_t size = old == &no_keys ? FIRST_SIZE : old->size * GROWTH;
 
-	table = malloc(sizeof(*table) + size * sizeof(table->buckets[0]));
+	/* Every post reads it, so it must not share a cache line with one thread's QP. */
+	table = vg_unscanned_alloc(sizeof(*table) + size * sizeof(table->buckets[0]));
 	if (!table)
 		return;
 	table->size = size;
-	table->outgrown = old;
 	for (size_t i = 0; i < table->size; i++)
 		atomic_init(&table->buckets[i], &end_of_chain);
 	vg_store(&vg_key_table, table);

@@ -78,7 +78,6 @@ struct vg_mr {
 
 /* A table that has been outgrown is kept, since a reader may still be in it. */
 struct vg_key_table {
-	struct vg_key_table *outgrown;
 	/* A power of two. */
 	size_t size;
 	struct vg_mr *_Atomic buckets[];
