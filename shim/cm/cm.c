@@ -5,6 +5,7 @@
  */
 #include "shim/cm/cm.h"
 
+#include "kernel-headers/linux_ucma.h"
 #include "shim/base/events.h"
 #include "shim/base/file.h"
 #include "shim/base/lock.h"
@@ -76,6 +77,8 @@ static const struct method methods[] = {
 					   OUT(destroy_id, rdma_ucm_destroy_id_resp) },
 	[RDMA_USER_CM_CMD_MIGRATE_ID] = { cm_migrate_id, IN(migrate_id), .id_at = NONE,
 					  OUT(migrate_id, rdma_ucm_migrate_resp) },
+	[VG_UCMA_CMD_WRITE_EVENT] = { cm_write_event, .in = sizeof(struct vg_ucma_write_event),
+				      .id_at = offsetof(struct vg_ucma_write_event, id) },
 };
 
 static const struct file_ops cm_ops;

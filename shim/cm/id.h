@@ -24,6 +24,9 @@ enum cm_event {
 	CM_EVENT_DEVICE_REMOVAL,
 	CM_EVENT_MULTICAST_JOIN,
 	CM_EVENT_TIMEWAIT_EXIT = 15,
+	/* Those that the program, and librdmacm, send to themselves. */
+	CM_EVENT_USER = 18,
+	CM_EVENT_INTERNAL,
 };
 
 enum cm_state {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "shim/cm/manage.h"
 
+#include "kernel-headers/linux_ucma.h"
 #include "shim/base/events.h"
 #include "shim/base/file.h"
 #include "shim/base/loop.h"
@@ -54,6 +55,19 @@ int cm_get_event(struct cm_command *cmd)
 	} else if (resp->event == CM_EVENT_MULTICAST_JOIN) {
 		cm_join_reported(resp->id);
 	}
+	return 0;
+}
+
+int cm_write_event(struct cm_command *cmd)
+{
+	const struct vg_ucma_write_event *req = cmd->in;
+	struct rdma_ucm_event_resp event = {};
+
+	if ((req->event != CM_EVENT_USER && req->event != CM_EVENT_INTERNAL) ||
+	    !cmd->id->veiled_uid)
+		return EINVAL;
+	memcpy(&event.param, &req->argument, sizeof(req->argument));
+	cm_report(cmd->id, req->event, (int)req->status, &event);
 	return 0;
 }
 

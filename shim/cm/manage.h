@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The commands that make, move and destroy ids, set their options and take their events. */
+/* The commands that make, move and destroy ids, set their options and pass their events. */
 #ifndef SHIM_CM_MANAGE_H
 #define SHIM_CM_MANAGE_H
 
@@ -11,6 +11,7 @@ int cm_destroy_id(struct cm_command *cmd);
 int cm_migrate_id(struct cm_command *cmd);
 int cm_set_option(struct cm_command *cmd);
 int cm_get_event(struct cm_command *cmd);
+int cm_write_event(struct cm_command *cmd);
 
 void cm_id_destroy(struct cm_id *id);
 

@@ -221,7 +221,8 @@ void vg_mr_explain_refusal(const struct vg_registration *reg, int error)
 	struct refusal refusal = { .reg = reg, .error = error, .call = reg->call };
 
 	/* A device without this kind of MR refuses whatever it is given. */
-	if ((error == EOPNOTSUPP && reg->kind != VG_MR_HOST) || reg->context->inherited)
+	if (((error == EOPNOTSUPP || error == EPROTONOSUPPORT) && reg->kind != VG_MR_HOST) ||
+	    reg->context->inherited)
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(causes); i++) {
 		/* One line of a program can fail for several causes, and each is worth telling. */

@@ -19,6 +19,8 @@ static const struct meaning {
 } meanings[] = {
 	{ EOPNOTSUPP, "the device does not support this call, or an option that it was given",
 	  "Ask ibv_query_device_ex() what the device supports." },
+	{ EPROTONOSUPPORT, "the kernel's driver does not know this call, or one of its options",
+	  "Fall back to an older call, or use a newer kernel." },
 	{ ENOMEM, "the device or the host has no room for it",
 	  "Look for leaks with --strict, and at 'rdma resource'." },
 	{ EAGAIN, "the process's RDMA cgroup is at its limit", "Raise rdma.max of that cgroup." },
