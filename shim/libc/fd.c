@@ -2,7 +2,6 @@
 /* The libc calls that take a descriptor. All that are not the shim's pass straight through. */
 #include "shim/libc/libc.h"
 
-#include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <stdarg.h>
 #include <sys/ioctl.h>
@@ -61,13 +60,6 @@ ssize_t read(int fd, void *buffer, size_t size)
 	return libc_result(file->ops->read ? file->ops->read(file, fd, buffer, size) : -EINVAL);
 }
 
-/* A vendor's own methods have no other form. Callers fall back if a kernel is said to lack them. */
-static bool is_vendors_method(unsigned int request, const struct ib_uverbs_ioctl_hdr *header)
-{
-	return request == RDMA_VERBS_IOCTL && header &&
-	       (header->object_id | header->method_id) & UVERBS_ID_NS_MASK;
-}
-
 int ioctl(int fd, unsigned long request, ...)
 {
 	struct file *file = file_find(fd);
@@ -77,7 +69,11 @@ int ioctl(int fd, unsigned long request, ...)
 	va_start(args, request);
 	arg = va_arg(args, void *);
 	va_end(args);
-	if (file && file->ops->ioctl && is_vendors_method(request, arg))
+	/*
+	 * As for a method that the kernel lacks, also on a copy of a context's descriptor.
+	 * libibverbs then writes the command if it can, and otherwise its caller falls back.
+	 */
+	if ((unsigned int)request == RDMA_VERBS_IOCTL)
 		return libc_result(-EPROTONOSUPPORT);
 	if (!file || !file->ops->ioctl || _IOC_TYPE(request) != VERBGUARD_SHIM_IOCTL_MAGIC)
 		return next_ioctl()(fd, request, arg);

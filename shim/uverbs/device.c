@@ -2,7 +2,6 @@
 #include "shim/uverbs/device.h"
 
 #include <endian.h>
-#include <rdma/rdma_user_ioctl_cmds.h>
 
 #include "kernel-headers/verbguard_shim.h"
 #include "shim/base/events.h"
@@ -114,12 +113,6 @@ int device_ioctl(struct file *file, unsigned int request, void *arg)
 	uint32_t *version = arg, theirs;
 	int err = 0;
 
-	/*
-	 * As for a method that the kernel lacks. libibverbs then writes the command instead, if it
-	 * can, and its callers take this errno, unlike ENOTTY, for "not supported".
-	 */
-	if (request == RDMA_VERBS_IOCTL)
-		return EPROTONOSUPPORT;
 	if (request != VERBGUARD_SHIM_QUERY_DEVICE && request != VERBGUARD_SHIM_QUERY_MR)
 		return ENOTTY;
 	if (!arg)

@@ -9,8 +9,8 @@ suite=$here/../suite/suite.sh
 "$suite" record mlx5_shim0 verbguard run --device "$device" --no-checks -- >bare || exit
 "$suite" same "$scratch/bare" mlx5_shim0 verbguard run --device "$device" --
 
-# These two use the NIC's clock and ibv_import_device() without asking whether there are such.
-! grep -P '\tfail\t' bare | grep -vE 'timestamp_free_running_rc|imported_rc_ex' || fail 'those failed'
+# This one uses the NIC's clock without asking whether there is one.
+! grep -P '\tfail\t' bare | grep -v timestamp_free_running_rc || fail 'those failed'
 for test in rc_send_imm ud_send rc_rdma_read rc_atomic_cmp_swp rc_bind_mw; do
 	grep -qP "\.test_qp_ex_$test\tpass" bare || fail "test_qp_ex_$test did not pass"
 done

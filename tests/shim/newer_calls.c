@@ -15,9 +15,17 @@ static void method_without_a_command_is_not_supported(void)
 	assert_true(errno == EOPNOTSUPP || errno == EPROTONOSUPPORT);
 }
 
+static void importing_a_context_is_not_supported(void)
+{
+	struct end *a = open_pair();
+
+	assert_null(ibv_import_device(dup(a->context->cmd_fd)));
+	assert_true(errno == EOPNOTSUPP || errno == EPROTONOSUPPORT);
+}
+
 static void program_wakes_its_own_event_channel(void)
 {
-	int (*write_event)(struct rdma_cm_id *id, int event, int status, uint64_t argument) =
+	int (*write_event)(struct rdma_cm_id * id, int event, int status, uint64_t argument) =
 		dlsym(RTLD_DEFAULT, "rdma_write_cm_event");
 	struct rdma_event_channel *channel = rdma_create_event_channel();
 	struct rdma_cm_event *event;
@@ -39,6 +47,7 @@ static void program_wakes_its_own_event_channel(void)
 
 static const struct scenario scenarios[] = {
 	SCENARIO(method_without_a_command_is_not_supported),
+	SCENARIO(importing_a_context_is_not_supported, .devices = "shim:mlx5"),
 	SCENARIO(program_wakes_its_own_event_channel),
 };
 
