@@ -21,6 +21,7 @@ enum option_type {
 	OPTION_SEED,
 	OPTION_DEVICE_COUNT,
 	OPTION_TEXT,
+	OPTION_MODEL,
 	OPTION_ON_ERROR,
 };
 
@@ -55,7 +56,7 @@ static const struct option_spec {
 	  "let peers on the shim map private MRs" },
 	{ "shim-dir", OPTION_TEXT, FIELD(shim_dir), "DIR",
 	  "the shim's state; jobs in different folders are apart" },
-	{ "device", OPTION_TEXT, FIELD(device), "shim:MODEL", "the model of the shim's devices" },
+	{ "device", OPTION_MODEL, FIELD(device), "shim:MODEL", "the model of the shim's devices" },
 	{ "shim-devices", OPTION_DEVICE_COUNT, FIELD(shim_devices), "N",
 	  "how many devices the shim shows" },
 	{ "shim-entries", OPTION_COUNT, FIELD(shim_entries), "N",
@@ -64,6 +65,12 @@ static const struct option_spec {
 	  "make the shim enforce RLIMIT_MEMLOCK" },
 };
 
+static const char *const model_names[] = {
+	[VG_MODEL_RXE] = "shim",
+	[VG_MODEL_MLX5] = "shim:mlx5",
+	[VG_MODEL_MLX5_IB] = "shim:mlx5-ib",
+	[VG_MODEL_EFA] = "shim:efa",
+};
 static const char *const on_error_names[] = { "report", "refuse", "abort" };
 /* False and true by turns. */
 static const char *const flag_names[] = { "0", "1", "false", "true", "no", "yes", "off", "on" };
@@ -173,6 +180,20 @@ static bool set_text(char **field, const char *key, const char *value,
 	return true;
 }
 
+int vg_model_find(const char *device)
+{
+	return find_name(model_names, ARRAY_SIZE(model_names), device);
+}
+
+/* The values of --device that name no model, such as host, do no harm here. */
+static bool set_model(char **field, const char *key, const char *value,
+		      struct vg_options_error *error)
+{
+	if (strchr(value, ':') && vg_model_find(value) < 0)
+		return fail(error, "%s takes " VG_MODEL_NAMES ", not '%s'", key, value);
+	return set_text(field, key, value, error);
+}
+
 static bool set_field(const struct option_spec *spec, void *field, const char *value,
 		      struct vg_options_error *error)
 {
@@ -195,6 +216,8 @@ static bool set_field(const struct option_spec *spec, void *field, const char *v
 		return set_count(field, spec->key, value, error);
 	case OPTION_DEVICE_COUNT:
 		return set_device_count(field, spec->key, value, error);
+	case OPTION_MODEL:
+		return set_model(field, spec->key, value, error);
 	case OPTION_SECONDS:
 		return set_seconds(field, spec->key, value, error);
 	case OPTION_SEED:
@@ -217,16 +240,13 @@ bool vg_options_set(struct vg_options *options, const char *key, const char *val
 /* The colon of device=shim:mlx5 parts no settings. A misspelt model is refused as a key. */
 static bool is_before_model(const char *setting, size_t length, const char *colon)
 {
-	static const char *const models[] = { "mlx5", "mlx5-ib", "efa" };
 	static const char lead[] = "device=shim";
-	size_t next = strcspn(colon + 1, ": ");
+	char device[32];
 
 	if (length != strlen(lead) || strncmp(setting, lead, length) != 0)
 		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(models); i++)
-		if (next == strlen(models[i]) && !strncmp(colon + 1, models[i], next))
-			return true;
-	return false;
+	snprintf(device, sizeof(device), "shim:%.*s", (int)strcspn(colon + 1, ": "), colon + 1);
+	return vg_model_find(device) >= 0;
 }
 
 /* Cuts the next setting off *@rest in place. A backslash makes the next character plain. */
@@ -275,6 +295,11 @@ bool vg_options_parse(struct vg_options *options, const char *text, struct vg_op
 	return ok;
 }
 
+static bool is_text(const struct option_spec *spec)
+{
+	return spec->type == OPTION_TEXT || spec->type == OPTION_MODEL;
+}
+
 static void format_text(FILE *out, const char *key, const char *text)
 {
 	fprintf(out, "%s=", key);
@@ -296,7 +321,7 @@ static void format_field(FILE *out, const struct option_spec *spec, const void *
 	if (spec->type == OPTION_SECONDS && *(const uint64_t *)field)
 		fprintf(out, "%s=%" PRIu64 ".%03" PRIu64 ":", spec->key,
 			*(const uint64_t *)field / 1000, *(const uint64_t *)field % 1000);
-	if (spec->type == OPTION_TEXT && *(char *const *)field)
+	if (is_text(spec) && *(char *const *)field)
 		format_text(out, spec->key, *(char *const *)field);
 }
 
@@ -317,7 +342,7 @@ char *vg_options_format(const struct vg_options *options)
 void vg_options_free(struct vg_options *options)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(specs); i++)
-		if (specs[i].type == OPTION_TEXT)
+		if (is_text(&specs[i]))
 			free(*(char **)((char *)options + specs[i].offset));
 	*options = (struct vg_options){ 0 };
 }

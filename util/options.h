@@ -17,6 +17,19 @@ enum vg_on_error {
 	VG_ON_ERROR_ABORT,
 };
 
+/* Processes that share a fabric know a model by its number, so a new one goes last. */
+enum vg_model {
+	VG_MODEL_RXE,
+	VG_MODEL_MLX5,
+	VG_MODEL_MLX5_IB,
+	VG_MODEL_EFA,
+};
+
+#define VG_MODEL_NAMES "shim, shim:mlx5, shim:mlx5-ib or shim:efa"
+
+/* The enum vg_model that @device names, in any case, or -1. */
+int vg_model_find(const char *device);
+
 /* All zero is the default. Strings are allocated, and NULL when not given. */
 struct vg_options {
 	char *json;

@@ -57,7 +57,6 @@ static int parse_setting(struct run *run, const char *key, const char *value)
 static int parse_device(struct run *run, const char *value)
 {
 	static const char *const names[] = { "auto", "host", "shim" };
-	static const char *const models[] = { "shim:mlx5", "shim:mlx5-ib", "shim:efa" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		if (!strcasecmp(value, names[i])) {
@@ -65,15 +64,11 @@ static int parse_device(struct run *run, const char *value)
 			return CONTINUE;
 		}
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(models); i++) {
-		if (!strcasecmp(value, models[i])) {
-			run->device = DEVICE_SHIM;
-			return parse_setting(run, "device", models[i]);
-		}
-	}
-	return usage_error(
-		"--device takes auto, host, shim, shim:mlx5, shim:mlx5-ib or shim:efa, not '%s'",
-		value);
+	if (vg_model_find(value) < 0)
+		return usage_error("--device takes auto, host, " VG_MODEL_NAMES ", not '%s'",
+				   value);
+	run->device = DEVICE_SHIM;
+	return parse_setting(run, "device", value);
 }
 
 static int parse_exitcode(struct run *run, const char *value)

@@ -45,12 +45,12 @@ static const struct port_model efa_port = {
 	LINK_EFA, IBV_MTU_4096, WIDTH_4X, SPEED_EDR, "100 Gb/sec (4X EDR)",
 };
 
-/* The first is the default. Processes know a row by its place, so a new one goes last. */
 static const struct model models[] = {
-	{ "shim", "rxe_shim", &rxe_driver, &rxe_limits, &roce_port },
-	{ "shim:mlx5", "mlx5_shim", &mlx5_driver, &mlx5_limits, &roce_port, mlx5_files },
-	{ "shim:mlx5-ib", "mlx5_shim", &mlx5_driver, &mlx5_limits, &infiniband_port, mlx5_files },
-	{ "shim:efa", "efa_shim", &efa_driver, &efa_limits, &efa_port, efa_files },
+	[VG_MODEL_RXE] = { "rxe_shim", &rxe_driver, &rxe_limits, &roce_port },
+	[VG_MODEL_MLX5] = { "mlx5_shim", &mlx5_driver, &mlx5_limits, &roce_port, mlx5_files },
+	[VG_MODEL_MLX5_IB] = { "mlx5_shim", &mlx5_driver, &mlx5_limits, &infiniband_port,
+			       mlx5_files },
+	[VG_MODEL_EFA] = { "efa_shim", &efa_driver, &efa_limits, &efa_port, efa_files },
 };
 
 _Static_assert(ARRAY_SIZE(models) <= FABRIC_MODELS, "the fabric has no room for a model");
@@ -83,10 +83,9 @@ struct device model_device(const struct model *model, unsigned int rail)
 static void choose(void)
 {
 	const struct vg_options *options = vg_options();
+	int named = options->device ? vg_model_find(options->device) : -1;
 
-	for (unsigned int i = 0; options->device && model_at(i); i++)
-		if (!strcmp(models[i].option, options->device))
-			model_index = i;
+	model_index = named < 0 ? VG_MODEL_RXE : named;
 	count = max_u64(options->shim_devices, 1);
 	for (unsigned int rail = 0; rail < count; rail++)
 		devices[rail] = model_device(&models[model_index], rail);

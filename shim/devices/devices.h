@@ -12,8 +12,6 @@ struct sysfs_entry {
 };
 
 struct model {
-	/* As --device has it. */
-	const char *option;
 	/* A device's name, less its number. */
 	const char *prefix;
 	const struct driver *driver;

@@ -74,6 +74,7 @@ for model in mlx5,Ethernet mlx5-ib,InfiniBand; do
 	done
 done
 VERBGUARD_OPTIONS+=:device=shim:mlx6 says 2 "'mlx6'" run true
+VERBGUARD_OPTIONS+=':device=shim\:mlx6' says 2 "not 'shim:mlx6'" run true
 VERBGUARD_OPTIONS+=:device=shim:trace-mr records 0 'one("mr-plan").length == 65536' "$program"
 
 # The keys that have no flag.
