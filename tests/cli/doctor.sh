@@ -13,7 +13,10 @@ says 2 "unknown option '--fix'" doctor --fix
 
 # Another state folder is the remedy for one that cannot be used.
 touch file
-VERBGUARD_OPTIONS=shim-dir=$scratch/file/state gives 1 '.checks.shim.detail | test("file/state")' doctor
+# That is an error only on a machine that has no other device.
+unusable=$(verbguard doctor --json | jq 'if any(.devices[]; .status == "ok") then 0 else 1 end')
+VERBGUARD_OPTIONS=shim-dir=$scratch/file/state \
+	gives "$unusable" '.checks.shim | .status != "ok" and (.detail | test("file/state"))' doctor
 
 # A copy of the command that has no libraries beside it.
 cp "$VG_BUILD/bin/verbguard" "$VG_BUILD/lib/libmrplan.so.1" .
