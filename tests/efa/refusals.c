@@ -96,12 +96,47 @@ static void attribute_that_efa_lacks(void)
 	expect("info", "call-refused", "EOPNOTSUPP");
 }
 
+static void refuse_caps(struct ibv_qp_cap cap, const char *cause)
+{
+	struct end *a = open_srd();
+	struct ibv_qp_init_attr_ex attr = { .send_cq = a->send_cq,
+					    .recv_cq = a->recv_cq,
+					    .cap = cap,
+					    .qp_type = IBV_QPT_DRIVER,
+					    .comp_mask = IBV_QP_INIT_ATTR_PD,
+					    .pd = a->pd };
+
+	assert_null(create_srd(a->context, &attr));
+	assert_int_equal(errno, EINVAL);
+	expect("info", "qp-cap", "%s", cause);
+	attr.cap = cap;
+	assert_null(efadv_create_driver_qp(a->pd, (struct ibv_qp_init_attr *)&attr,
+					   EFADV_QP_DRIVER_TYPE_SRD));
+	expect("info", "qp-cap", "%s", cause);
+}
+
+static void srd_with_three_sges_to_send(void)
+{
+	refuse_caps((struct ibv_qp_cap){ 16, 16, 3, 3 }, "max_send_sge is 3, over");
+}
+
+static void srd_with_too_much_inline(void)
+{
+	refuse_caps((struct ibv_qp_cap){ 16, 8192, 2, 3, 64 }, "inline_buf_size of 32");
+}
+
+static void srd_with_too_many_sges_to_receive(void)
+{
+	refuse_caps((struct ibv_qp_cap){ 16, 16384, 2, 3 }, "max_rq_wr of 32768");
+}
+
 static const struct scenario scenarios[] = {
 	SCENARIO(unsignaled_send),	    SCENARIO(solicited_send),
 	SCENARIO(flag_that_nobody_knows),   SCENARIO(unsignaled_send_late_in_a_batch),
 	SCENARIO(read_by_post_send),	    SCENARIO(write_on_ud),
 	SCENARIO(opcode_that_efa_lacks),    SCENARIO(posts_to_a_qp_in_err),
-	SCENARIO(attribute_that_efa_lacks),
+	SCENARIO(attribute_that_efa_lacks), SCENARIO(srd_with_three_sges_to_send),
+	SCENARIO(srd_with_too_much_inline), SCENARIO(srd_with_too_many_sges_to_receive),
 };
 
 SCENARIO_MAIN(scenarios)

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "providers/verbguard/rules/memlock.h"
+#include "providers/verbguard/track/direct.h"
 #include "spec/names.h"
 
 /* Only to size a queue whose real size the vendor does not tell. */
@@ -66,11 +67,31 @@ static bool explain_parts(const struct vg_refusal *refusal, const struct ibv_qp_
 		(asked->srq && explain_stranger(refusal, "srq", asked->srq->context)));
 }
 
+/* ibv_query_device() gives the lesser limit of its two queues, and none for inline data. */
+static bool explain_efa_caps(const struct vg_refusal *refusal, const struct ibv_qp_cap *cap,
+			     const struct vg_efa_attr *efa)
+{
+	if (over(refusal, "cap.max_send_wr", cap->max_send_wr, "max_sq_wr", efa->max_sq_wr) ||
+	    over(refusal, "cap.max_send_sge", cap->max_send_sge, "max_sq_sge", efa->max_sq_sge) ||
+	    over(refusal, "cap.max_recv_sge", cap->max_recv_sge, "max_rq_sge", efa->max_rq_sge) ||
+	    over(refusal, "cap.max_inline_data", cap->max_inline_data, "inline_buf_size",
+		 efa->inline_buf_size))
+		return true;
+	return (uint64_t)cap->max_recv_wr * cap->max_recv_sge > efa->max_rq_wr &&
+	       vg_blame(&refusal->call, VG_QP_CAP, VG_INFO, NULL,
+			"cap.max_recv_wr of %u times cap.max_recv_sge of %u is over the device's "
+			"max_rq_wr of %u",
+			cap->max_recv_wr, cap->max_recv_sge, efa->max_rq_wr);
+}
+
 static bool explain_caps(const struct vg_refusal *refusal, const struct ibv_qp_init_attr *asked)
 {
 	const struct ibv_device_attr *device = vg_device_attr(refusal->context);
+	struct vg_efa_attr efa = vg_direct_efa_attr(refusal->context);
 	struct ibv_qp_cap cap = asked->cap;
 
+	if (efa.max_sq_wr)
+		return explain_efa_caps(refusal, &cap, &efa);
 	if (asked->srq)
 		cap.max_recv_wr = cap.max_recv_sge = 0;
 	return over(refusal, "cap.max_send_wr", cap.max_send_wr, "max_qp_wr", device->max_qp_wr) ||

@@ -127,7 +127,7 @@ void vg_judge_inline_size(const struct vg_check *check, uint64_t length)
 /* Its READs and WRITEs are not held to the port's limit, but to one of their own. */
 static void judge_srd_transfer(const struct vg_check *check, uint64_t length)
 {
-	uint32_t limit = vg_direct_max_rdma_size(check->queue->context);
+	uint32_t limit = vg_direct_efa_attr(check->queue->context).max_rdma_size;
 
 	if (limit && length > limit)
 		vg_check_broke(check, VG_MSG_SIZE,

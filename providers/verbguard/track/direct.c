@@ -20,14 +20,6 @@ struct mlx5_objects {
 #define MLX5_OBJECT_QP (1 << 0)
 #define MLX5_OBJECT_CQ (1 << 1)
 
-/* The start of struct efadv_device_attr. */
-struct vg_efa_attr {
-	uint64_t comp_mask;
-	uint32_t queue_limits[4];
-	uint32_t device_caps;
-	uint32_t max_rdma_size;
-};
-
 static struct {
 	int (*init_obj)(struct mlx5_objects *objects, uint64_t kinds);
 	int (*query_qp_wqs)(struct ibv_qp *ibqp, void *sq, void *rq, uint32_t size);
@@ -91,51 +83,45 @@ static int query_cq(struct ibv_cq *ibcq, void *attr, uint32_t size)
 }
 
 /* Any vendor's call of such a name counts, but only that of `driver` has a known signature. */
-static const struct call {
-	const char *driver;
-	const char *suffix;
-	void *hook;
-	void **real;
-} calls[] = {
-#define CALL(driver, name)                                     \
-	{                                                      \
-		driver, "dv_" #name, name, (void **)&real.name \
-	}
-	CALL("mlx5", init_obj),
-	CALL("efa", query_qp_wqs),
-	CALL("efa", query_cq),
+static const struct vg_direct_call exposing_calls[] = {
+	VG_DIRECT_CALL("mlx5", init_obj),
+	VG_DIRECT_CALL("efa", query_qp_wqs),
+	VG_DIRECT_CALL("efa", query_cq),
+	{},
 };
 
-static const struct call *call_of(const struct vg_context *context, const char *name)
+static const struct vg_direct_call *call_of(const struct vg_context *context,
+					    const struct vg_direct_call *calls, const char *name)
 {
 	size_t prefix = strlen(context->driver);
 
 	if (strncmp(name, context->driver, prefix) != 0)
 		return NULL;
-	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
-		if (!strcmp(name + prefix, calls[i].suffix))
-			return &calls[i];
+	for (; calls->suffix; calls++)
+		if (!strcmp(name + prefix, calls->suffix))
+			return calls;
 	return NULL;
 }
 
 struct hooking {
 	const struct vg_context *context;
-	/* For each of calls[]: the vendor's function, if its imports may be rebound. */
-	void *functions[ARRAY_SIZE(calls)];
+	const struct vg_direct_call *calls;
+	/* A bit for each call whose imports may be rebound. */
+	unsigned int resolved;
 };
 
 static void rebind(const struct vg_import *import, void *arg)
 {
 	const struct hooking *hooking = arg;
-	const struct call *call = call_of(hooking->context, import->name);
-	void *function = call ? hooking->functions[call - calls] : NULL;
+	const struct vg_direct_call *call = call_of(hooking->context, hooking->calls, import->name);
 
-	if (function && (import->unbound || *import->slot == function))
+	if (call && hooking->resolved >> (call - hooking->calls) & 1 &&
+	    (import->unbound || *import->slot == *call->real))
 		vg_import_rebind(import, call->hook);
 }
 
-/* NULL with an interposer or a second copy, where it is not known what a lazy import leads to. */
-static void *resolve(const struct call *call, void *vendor_library)
+/* False with an interposer or a second copy, where it is not known what a lazy import leads to. */
+static bool resolve(const struct vg_direct_call *call, void *vendor_library)
 {
 	void *function, *global, *known = NULL;
 	char name[64];
@@ -144,42 +130,49 @@ static void *resolve(const struct call *call, void *vendor_library)
 	function = dlsym(vendor_library, name);
 	global = dlsym(RTLD_DEFAULT, name);
 	if (!function || (global && global != function))
-		return NULL;
+		return false;
 	__atomic_compare_exchange_n(call->real, &known, function, false, __ATOMIC_ACQ_REL,
 				    __ATOMIC_ACQUIRE);
-	return !known || known == function ? function : NULL;
+	return !known || known == function;
+}
+
+void vg_direct_rebind(const struct vg_context *context, void *vendor_library,
+		      const struct vg_direct_call *calls)
+{
+	struct hooking hooking = { context, calls };
+
+	for (unsigned int i = 0; calls[i].suffix; i++)
+		if (!strcmp(calls[i].driver, context->driver) && resolve(&calls[i], vendor_library))
+			hooking.resolved |= 1U << i;
+	if (hooking.resolved)
+		vg_imports_walk(rebind, &hooking);
 }
 
 void vg_direct_hook(struct vg_context *context, void *vendor_library)
 {
-	struct hooking hooking = { context };
-
 	if (!context->traits->adoptable)
 		return;
-	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
-		if (!strcmp(calls[i].driver, context->driver))
-			hooking.functions[i] = resolve(&calls[i], vendor_library);
-	vg_imports_walk(rebind, &hooking);
+	vg_direct_rebind(context, vendor_library, exposing_calls);
 	if (context->can_make_keys && !vg_devx_hook(vendor_library))
 		context->has_direct_keys = true;
 	if (context->traits->has_srd)
 		context->query_efa = dlsym(vendor_library, "efadv_query_device");
 }
 
-uint32_t vg_direct_max_rdma_size(const struct vg_context *context)
+struct vg_efa_attr vg_direct_efa_attr(const struct vg_context *context)
 {
 	struct vg_efa_attr attr = { 0 };
 
 	/* It answers from what it has kept, with no command. */
 	if (context->query_efa)
 		context->query_efa(context->ibctx, &attr, sizeof(attr));
-	return attr.max_rdma_size;
+	return attr;
 }
 
 static void find_unhooked(const struct vg_import *import, void *arg)
 {
 	struct vg_context *context = arg;
-	const struct call *call = call_of(context, import->name);
+	const struct vg_direct_call *call = call_of(context, exposing_calls, import->name);
 
 	if (call && *import->slot != call->hook)
 		context->direct_verbs = true;

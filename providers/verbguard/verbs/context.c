@@ -10,6 +10,7 @@
 #include "providers/verbguard/track/mr.h"
 #include "providers/verbguard/track/qp.h"
 #include "providers/verbguard/track/srq.h"
+#include "providers/verbguard/verbs/direct_qp.h"
 #include "providers/verbguard/verbs/entry.h"
 #include "providers/verbguard/verbs/guards.h"
 #include "providers/verbguard/verbs/hooks.h"
@@ -59,6 +60,7 @@ struct vg_context *vg_context_open(struct ibv_context *ibctx, void *vendor_libra
 	vg_object_add(context, ibctx,
 		      (struct vg_life){ VG_KIND_CONTEXT, .made_by = "ibv_open_device" });
 	vg_direct_hook(context, vendor_library);
+	vg_direct_qp_hook(context, vendor_library);
 	return context;
 }
 

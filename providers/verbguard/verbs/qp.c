@@ -103,7 +103,7 @@ struct ibv_qp *vg_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
 	return ibqp;
 }
 
-static struct ibv_qp_init_attr plain_attr(const struct ibv_qp_init_attr_ex *attr)
+struct ibv_qp_init_attr vg_plain_qp_attr(const struct ibv_qp_init_attr_ex *attr)
 {
 	return (struct ibv_qp_init_attr){ attr->qp_context, attr->send_cq, attr->recv_cq,
 					  attr->srq,	    attr->cap,	   attr->qp_type,
@@ -116,7 +116,7 @@ struct ibv_qp *vg_create_qp_ex(struct ibv_context *ibctx, struct ibv_qp_init_att
 	const struct ibv_pd *pd = attr->comp_mask & IBV_QP_INIT_ATTR_PD ? attr->pd : NULL;
 	const uint64_t *send_ops =
 		attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS ? &attr->send_ops_flags : NULL;
-	struct ibv_qp_init_attr asked = plain_attr(attr), granted;
+	struct ibv_qp_init_attr asked = vg_plain_qp_attr(attr), granted;
 	struct vg_context *context = begin_creation(
 		name, ibctx, pd, &asked, !(attr->comp_mask & IBV_QP_INIT_ATTR_IND_TABLE));
 	struct vg_refusal outcome;
@@ -126,7 +126,7 @@ struct ibv_qp *vg_create_qp_ex(struct ibv_context *ibctx, struct ibv_qp_init_att
 		return NULL;
 	ibqp = context->vendor.create_qp_ex(ibctx, attr);
 	outcome = vg_refusal_of(context, name, errno);
-	granted = plain_attr(attr);
+	granted = vg_plain_qp_attr(attr);
 	if (ibqp)
 		note_creation(&outcome, ibqp, pd, &asked);
 	else

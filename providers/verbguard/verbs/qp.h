@@ -7,4 +7,6 @@
 /* As the context is closed. */
 void vg_qp_forget_all(struct vg_context *context);
 
+struct ibv_qp_init_attr vg_plain_qp_attr(const struct ibv_qp_init_attr_ex *attr);
+
 #endif
