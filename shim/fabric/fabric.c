@@ -38,10 +38,6 @@ void fabric_init(void)
 		shared_lock_init(&fabric->slots[id].token);
 }
 
-/*
- * Looking at the mutex's futex word costs no system call, and unlike trying the lock it cannot
- * make a dead node look alive to a third process.
- */
 /* The slot is freed last, so a sweeper that is killed leaves the rest to the next one. */
 static void release_slot(uint32_t id)
 {

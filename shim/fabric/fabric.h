@@ -20,7 +20,11 @@ void fabric_leave(void);
 bool fabric_is_elsewhere(uint32_t id);
 void fabric_sweep(void);
 
-/* The thread that holds the node's token, or 0 if that process has gone. */
+/*
+ * The thread that holds the node's token, or 0 if that process has gone. Looking at the futex word
+ * costs no system call, and unlike trying the lock it cannot make a dead node look alive to a third
+ * process.
+ */
 static inline pid_t fabric_holder(uint32_t id, uint64_t serial)
 {
 	struct fabric_slot *slot = &fabric->slots[id];
