@@ -3,7 +3,6 @@
 #include "providers/verbguard/rules/post_refused.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/param.h>
 
 #include "providers/verbguard/rules/qp.h"
@@ -15,13 +14,6 @@ struct refusal {
 	const struct vg_request *request;
 	struct vg_call call;
 };
-
-/* A finding at its post has said why. */
-static bool was_foreseen(const struct refusal *refusal)
-{
-	return refusal->request->marks & (VG_MARK_FAULTY | VG_MARK_DOUBTFUL) ||
-	       refusal->post->queue->cautions & VG_NOT_READY;
-}
 
 static bool explain_state(const struct refusal *refusal)
 {
@@ -81,9 +73,10 @@ static bool explain_opcode(const struct refusal *refusal)
 			vg_opcode_name(opcode));
 }
 
+/* One that is marked has had its finding at its post. */
 static bool explain_request(const struct refusal *refusal)
 {
-	if (was_foreseen(refusal) || explain_state(refusal))
+	if (refusal->request->marks & (VG_MARK_FAULTY | VG_MARK_DOUBTFUL))
 		return true;
 	return refusal->post->queue->is_send && (explain_flags(refusal) || explain_opcode(refusal));
 }
@@ -113,20 +106,24 @@ void vg_explain_refused_post(const struct vg_refused_post *post)
 	/* The start of a long chain has left the ring. */
 	uint32_t oldest = MIN(post->count, post->queue->mask);
 	struct refusal refusal = refusal_of(post, oldest);
-	/* Some providers give it negated. */
-	int error = abs(post->error);
+	int error = post->error;
 
+	/* With no count, the requests are queued, and it is their doorbell that has failed. */
+	refusal.call.has_wr_id = oldest && !post->is_batch;
 	if (!error)
 		return;
 	if (error == ENOMEM) {
 		explain_no_room(&refusal);
 		return;
 	}
+	/* A queue that is not ready has had its finding too. */
+	if (post->queue->cautions & VG_NOT_READY || explain_state(&refusal))
+		return;
 	for (uint32_t age = oldest; age; age = post->is_batch ? age - 1 : 0) {
-		refusal = refusal_of(post, age);
-		if (explain_request(&refusal))
+		struct refusal suspect = refusal_of(post, age);
+
+		if (explain_request(&suspect))
 			return;
 	}
-	refusal.call.has_wr_id = oldest && !post->is_batch;
 	vg_explain_error(&(struct vg_refusal){ post->queue->context, refusal.call, error });
 }

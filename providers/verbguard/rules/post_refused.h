@@ -7,6 +7,7 @@
 struct vg_refused_post {
 	struct vg_queue *queue;
 	const char *call;
+	/* An errno, or 0. */
 	int error;
 	/* The vendor took none of this many requests, which are the queue's newest. */
 	uint32_t count;

@@ -7,6 +7,7 @@
 #include "providers/verbguard/rules/qp.h"
 #include "providers/verbguard/track/srq.h"
 #include "providers/verbguard/verbs/chain.h"
+#include "providers/verbguard/verbs/entry.h"
 #include "providers/verbguard/verbs/flight.h"
 #include "providers/verbguard/verbs/hooks.h"
 #include "report/sites.h"
@@ -69,7 +70,7 @@ static int post_copies(struct vg_queue *queue, void *wr, void **bad)
 static VG_COLD void take_back(struct vg_queue *queue, uint32_t count, int ret)
 {
 	vg_explain_refused_post(
-		&(struct vg_refused_post){ queue, call_name(!queue->qp), ret, count });
+		&(struct vg_refused_post){ queue, call_name(!queue->qp), vg_error_of(ret), count });
 	vg_take_back(queue, count);
 }
 

@@ -56,7 +56,7 @@ static int post_copies(struct vg_queue *sq, void *wr, void **bad)
 
 static VG_COLD void take_back(struct vg_queue *sq, uint32_t count, int ret)
 {
-	vg_explain_refused_post(&(struct vg_refused_post){ sq, CALL, ret, count });
+	vg_explain_refused_post(&(struct vg_refused_post){ sq, CALL, vg_error_of(ret), count });
 	vg_take_back(sq, count);
 }
 

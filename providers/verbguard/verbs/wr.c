@@ -9,6 +9,7 @@
 #include <limits.h>
 
 #include "providers/verbguard/rules/post_refused.h"
+#include "providers/verbguard/verbs/entry.h"
 #include "providers/verbguard/verbs/flight.h"
 #include "report/sites.h"
 
@@ -324,8 +325,9 @@ static VG_COLD int drop_batch(struct vg_qp *qp, int error)
 
 static VG_COLD int drop_refused_batch(struct vg_qp *qp, int error)
 {
-	vg_explain_refused_post(&(struct vg_refused_post){
-		&qp->sq, "ibv_wr_complete", error, vg_load(&qp->sq.head) - qp->batch.start, true });
+	vg_explain_refused_post(
+		&(struct vg_refused_post){ &qp->sq, "ibv_wr_complete", vg_error_of(error),
+					   vg_load(&qp->sq.head) - qp->batch.start, true });
 	return drop_batch(qp, error);
 }
 
