@@ -4,8 +4,10 @@
  * twin with none. A case returns false if its symptom showed.
  */
 // ctest: ON shim LABELS slow TIMEOUT 900
+#include <sched.h>
 #include <stdio.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #include "tests/rig/rig.h"
 
@@ -14,8 +16,18 @@
 #define AT_ONCE 4
 #define SIZE 4096
 #define HALF (BUFFER_SIZE / 2)
+/* The shim gives a peer at least this long to act on a message. */
+#define REACTION_US 1000
+#define MOST_REPLAYS 40
 
-static bool twin;
+enum outcome {
+	HIDDEN,
+	SHOWN,
+	/* It stayed hidden, but the racer had stood still, which amounts to waiting. */
+	VOID,
+};
+
+static bool twin, stood_still;
 
 static bool holds(const uint8_t *buffer, int value)
 {
@@ -84,6 +96,33 @@ static bool read_then_overwritten(struct end *a)
 	return holds(a->buffer, 1);
 }
 
+static uint64_t now_us(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000ULL + now.tv_nsec / 1000;
+}
+
+/* When a hypervisor takes a processor away, the thread on it seems to the shim to be running. */
+static void await_receive_awake(const struct end *a)
+{
+	uint64_t start = now_us(), last = start;
+	struct ibv_wc wc;
+
+	for (;; sched_yield()) {
+		int count = ibv_poll_cq(a->recv_cq, 1, &wc);
+		uint64_t before = last;
+
+		last = now_us();
+		stood_still |= last - before > REACTION_US;
+		assert_true(count >= 0 && last - start < PATIENCE_MS * 1000ULL);
+		if (count)
+			break;
+	}
+	assert_int_equal(wc.status, IBV_WC_SUCCESS);
+}
+
 /* The SEND tells the peer that it may reuse what is being read. */
 static bool read_then_released(struct end *a)
 {
@@ -91,7 +130,7 @@ static bool read_then_released(struct end *a)
 	receive_at(a->peer, HALF + SIZE, SIZE);
 	post_at(a, IBV_WR_RDMA_READ, 0, SIZE);
 	post_fenced_if_twin(a, IBV_WR_SEND, SIZE, 0);
-	await_success(a->recv_cq);
+	await_receive_awake(a);
 	memset(a->buffer + HALF, 2, SIZE);
 	await_success(a->send_cq);
 	return holds(a->buffer, 1);
@@ -134,31 +173,59 @@ static _Noreturn void play(bool (*works)(struct end *a), int seed)
 	assert_true(asprintf(&options, "%s:strict=1:seed=%d%s", getenv("VERBGUARD_OPTIONS"), seed,
 			     twin ? "" : ":mute=buffer-race,rq-overflow") > 0);
 	setenv("VERBGUARD_OPTIONS", options, 1);
-	_exit(!works(open_pair(.depth = 16)));
+	if (!works(open_pair(.depth = 16)))
+		_exit(SHOWN);
+	_exit(stood_still && !twin ? VOID : HIDDEN);
 }
 
-static int count_symptoms(bool (*works)(struct end *a), int seeds)
+static enum outcome await_outcome(void)
 {
-	/* A racer that loses its processor between two lines has waited without meaning to. */
-	int at_once = twin ? AT_ONCE : 1, count = 0, status;
+	int status;
 
-	for (int seed = 0; seed < seeds + at_once; seed++) {
-		if (seed >= at_once) {
-			assert_true(wait(&status) > 0 && WIFEXITED(status));
-			count += WEXITSTATUS(status);
-		}
-		if (seed < seeds && !fork())
+	assert_true(wait(&status) > 0 && WIFEXITED(status));
+	return WEXITSTATUS(status);
+}
+
+/* One at a time: a racer that loses its processor between two lines has waited without meaning to.
+ */
+static int count_racy_symptoms(bool (*works)(struct end *a))
+{
+	int count = 0, replays = 0;
+
+	for (int seed = 0; seed < RACY_SEEDS;) {
+		enum outcome outcome;
+
+		if (!fork())
+			play(works, seed);
+		outcome = await_outcome();
+		if (outcome == VOID && replays++ < MOST_REPLAYS)
+			continue;
+		count += outcome == SHOWN;
+		seed++;
+	}
+	printf("the race shows with %d of %d seeds, after %d replays\n", count, RACY_SEEDS,
+	       replays);
+	return count;
+}
+
+static int count_twin_symptoms(bool (*works)(struct end *a))
+{
+	int count = 0;
+
+	twin = true;
+	for (int seed = 0; seed < TWIN_SEEDS + AT_ONCE; seed++) {
+		if (seed >= AT_ONCE)
+			count += await_outcome() != HIDDEN;
+		if (seed < TWIN_SEEDS && !fork())
 			play(works, seed);
 	}
-	printf("%s shows with %d of %d seeds\n", twin ? "the twin" : "the race", count, seeds);
 	return count;
 }
 
 static void try_seeds(bool (*works)(struct end *a))
 {
-	assert_in_range(count_symptoms(works, RACY_SEEDS), RACY_SEEDS - 1, RACY_SEEDS);
-	twin = true;
-	assert_int_equal(count_symptoms(works, TWIN_SEEDS), 0);
+	assert_in_range(count_racy_symptoms(works), RACY_SEEDS - 1, RACY_SEEDS);
+	assert_int_equal(count_twin_symptoms(works), 0);
 }
 
 #define RACE(name)                     \
