@@ -101,7 +101,8 @@ static void read_from_a_peer_without_a_handle_for_us(void)
 	assert_int_equal(ibv_destroy_ah(b->peer->ah), 0);
 	assert_int_equal(transfer(a, IBV_WR_RDMA_READ, 0, 8), 0);
 	fails_for(a, EFA_UNKNOWN_TO_PEER, "info", "qp-mismatch", "no address handle");
-	assert_non_null(ibv_create_ah(b->pd, &b->attr.ah_attr));
+	b->ah = ibv_create_ah(b->pd, &b->attr.ah_attr);
+	assert_non_null(b->ah);
 	assert_int_equal(transfer(a, IBV_WR_RDMA_READ, 0, 8), 0);
 	await_success(a->send_cq);
 }
@@ -110,6 +111,7 @@ static void handle_of_another_pd(void)
 {
 	struct end *a = open_srd();
 
+	assert_int_equal(ibv_destroy_ah(a->ah), 0);
 	a->ah = open_srd(.context = a->context)->ah;
 	post_at(a, IBV_WR_SEND, 0, 8);
 	fails_for(a, EFA_BAD_AH, "error", "call-refused", "another PD");
@@ -129,6 +131,7 @@ static void address_without_a_gid_works_with_a_warning(void)
 {
 	struct end *a = open_srd();
 
+	assert_int_equal(ibv_destroy_ah(a->ah), 0);
 	a->ah = ibv_create_ah(a->pd, &(struct ibv_ah_attr){ .port_num = 1 });
 	expect("warning", "qp-mismatch", "no GID");
 	assert_still_works(a);

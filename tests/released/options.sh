@@ -58,7 +58,12 @@ with 0 'each("sge-bounds") == [] and one("summary").suppressed == 1' suppress=kn
 with 0 'one("mr-plan").length == 65536' trace-segments
 with 0 'one("injected") and one("program").result == 12' inject=reg_mr=ENOMEM@2 1
 records 0 'one("program").shared == 0' "$program" 1
-with 0 'one("program").shared == 1' share-memory 1
+if [[ -v VG_SANITIZER_RUNTIME ]]; then
+	with 0 'one("program").shared == 0' share-memory 1
+	logged "share-memory leaves an MR's memory private"
+else
+	with 0 'one("program").shared == 1' share-memory 1
+fi
 for list in error warning info sge-bounds unchecked,sge-bounds; do
 	exits 1 --fail-on $list "$program"
 done

@@ -10,3 +10,8 @@ foreach(name dmabuf latecomer)
 endforeach()
 add_dependencies(vendors-mlx5 vendors-dmabuf)
 add_dependencies(vendors-direct vendors-latecomer)
+
+# ThreadSanitizer maps memory through these before it is ready to be called.
+if(VERBGUARD_SANITIZE MATCHES thread)
+  set_property(SOURCE libc.c PROPERTY COMPILE_OPTIONS -fno-sanitize=thread)
+endif()
