@@ -56,9 +56,10 @@ struct vg_driver {
 	uint8_t lacks_send_flags;
 };
 
-static inline bool vg_driver_lacks_opcode(const struct vg_driver *driver, unsigned int opcode)
+/* For lacks_qp_types and lacks_opcodes. A number that has no bit is not lacking. */
+static inline bool vg_driver_lacks(uint16_t lacking, unsigned int number)
 {
-	return opcode < 16 && driver->lacks_opcodes >> opcode & 1;
+	return number < 16 && lacking >> number & 1;
 }
 
 /* Case does not matter, and - is _. NULL if the name is unknown. */

@@ -151,3 +151,8 @@ enum role role_at(cursor word)
 {
 	return value_of(word) ? label_of(word).role : ROLE_NONE;
 }
+
+enum role role_after(cursor number)
+{
+	return role_at(number + 1 + is_mark(number + 1, ",;(:/"));
+}

@@ -42,6 +42,8 @@ bool names_another_number(cursor word);
 cursor value_of(cursor word);
 /* ROLE_NONE also for a word that names no number. */
 enum role role_at(cursor word);
+/* That of the word after a number, with or without a mark between them. */
+enum role role_after(cursor number);
 /* addr = <optimized out>, addr=(____ptrval____), or the data that strace shows in its place. */
 bool is_unprinted_address(cursor word, bool in_braces);
 

@@ -187,14 +187,13 @@ static bool is_length_at_address(cursor number)
 
 	if (!(is_mark(number + 1, "@") || is_word(number + 1, "at")) || !is_like_address(addr))
 		return false;
-	return has_unit(number->text) ||
-	       !(is_index || role_at(addr + 1 + is_mark(addr + 1, ",;(:/")) == ROLE_LENGTH);
+	return has_unit(number->text) || !(is_index || role_after(addr) == ROLE_LENGTH);
 }
 
 /* @named: the line has a labelled address, so a number with no label is none. */
 static cursor take_number(struct paste *paste, cursor at, bool named)
 {
-	cursor second = neighbour(at), after = at + 1 + is_mark(at + 1, ",;(:/");
+	cursor second = neighbour(at);
 	enum form form;
 
 	if (named || (names_another_number(at - 2) && is_mark(at - 1, "=")))
@@ -214,7 +213,7 @@ static cursor take_number(struct paste *paste, cursor at, bool named)
 	if (is_bracketed_pair(at) || (second && is_like_address(at) && !partner(second, &form)))
 		return take_pair(paste, at, second);
 	if (is_like_address(at) &&
-	    (role_at(after) == ROLE_LENGTH || role_at(after) == ROLE_OFFSET ||
+	    (role_after(at) == ROLE_LENGTH || role_after(at) == ROLE_OFFSET ||
 	     (!follows_word(at) && !second)))
 		return take_lone_address(paste, at);
 	return at + 1;

@@ -6,8 +6,7 @@
 static bool starts_segment(cursor at)
 {
 	return has_0x(at) && !is_bracketed_pair(at) && !names_another_number(at - 1) &&
-	       (neighbour(at) || is_mark(at + 1, "+-") ||
-		role_at(at + 1 + is_mark(at + 1, ",;(:/")) == ROLE_LENGTH);
+	       (neighbour(at) || is_mark(at + 1, "+-") || role_after(at) == ROLE_LENGTH);
 }
 
 static bool may_be_in_prefix(cursor at)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The rules about queues, states, events and failed completions. */
 // ctest: ON shim rxe0 siw0
-#include <poll.h>
 #include <pthread.h>
 
 #include "tests/rig/rig.h"
@@ -223,7 +222,7 @@ static void overrun_cq_is_suspected_and_then_certain(void)
 	struct ibv_wc wc[DEPTH];
 
 	post_writes(a, DEPTH, IBV_SEND_SIGNALED);
-	assert_int_equal(poll(&(struct pollfd){ a->context->async_fd, POLLIN }, 1, PATIENCE_MS), 1);
+	assert_true(readable(a->context->async_fd, PATIENCE_MS));
 	expect_nothing();
 	assert_int_equal(ibv_poll_cq(a->send_cq, DEPTH, wc), a->send_cq->cqe);
 	assert_int_equal(ibv_poll_cq(a->send_cq, DEPTH, wc), 0);

@@ -60,12 +60,17 @@ void fill(void *buffer, size_t size, uint32_t seed)
 		((uint8_t *)buffer)[i] = next_random(&state);
 }
 
-uint64_t now_ms(void)
+uint64_t now_us(void)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000ULL + now.tv_nsec / 1000000;
+	return now.tv_sec * 1000000ULL + now.tv_nsec / 1000;
+}
+
+uint64_t now_ms(void)
+{
+	return now_us() / 1000;
 }
 
 bool readable(int fd, int timeout_ms)

@@ -36,6 +36,7 @@ void *load_test_library(const char *name);
 void *map_pages(size_t size);
 uint32_t next_random(uint64_t *state);
 void fill(void *buffer, size_t size, uint32_t seed);
+uint64_t now_us(void);
 uint64_t now_ms(void);
 bool readable(int fd, int timeout_ms);
 

@@ -7,7 +7,6 @@
 #include <sched.h>
 #include <stdio.h>
 #include <sys/wait.h>
-#include <time.h>
 
 #include "tests/rig/rig.h"
 
@@ -94,14 +93,6 @@ static bool read_then_overwritten(struct end *a)
 	assert_int_equal(await_success(a->send_cq).wr_id, 0);
 	assert_int_equal(await_success(a->send_cq).wr_id, SIZE);
 	return holds(a->buffer, 1);
-}
-
-static uint64_t now_us(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000ULL + now.tv_nsec / 1000;
 }
 
 /* When a hypervisor takes a processor away, the thread on it seems to the shim to be running. */

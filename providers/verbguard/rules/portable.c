@@ -23,14 +23,9 @@ void vg_check_portable_caps(const struct vg_call *call, uint32_t send_sge, uint3
 	check_limit(call, "max_recv_sge", recv_sge, like->max_recv_sge, "receive");
 }
 
-static bool has_bit(uint16_t mask, unsigned int bit)
-{
-	return bit < 16 && mask >> bit & 1;
-}
-
 void vg_check_portable_type(const struct vg_call *call, enum ibv_qp_type type)
 {
-	if (vg_like() && has_bit(vg_like()->lacks_qp_types, type))
+	if (vg_like() && vg_driver_lacks(vg_like()->lacks_qp_types, type))
 		vg_report(call, VG_NOT_PORTABLE, VG_WARNING, "%s has no QPs of type %s",
 			  vg_like()->name, vg_qp_type_name(type));
 }
@@ -54,7 +49,7 @@ void vg_judge_portable(const struct vg_check *check)
 	else if (!vg_is_inline(request))
 		check_limit(check->call, "num_sge", request->num_sge, like->max_send_sge, "send");
 
-	if (vg_driver_lacks_opcode(like, request->opcode))
+	if (vg_driver_lacks(like->lacks_opcodes, request->opcode))
 		vg_report(check->call, VG_NOT_PORTABLE, VG_WARNING,
 			  "%s does not have the opcode %s", like->name,
 			  vg_opcode_name(request->opcode));

@@ -55,7 +55,7 @@ static bool explain_opcode(const struct refusal *refusal)
 	enum ibv_qp_type type = qp->ibqp->qp_type;
 	int opcode = refusal->request->opcode;
 
-	if (vg_driver_lacks_opcode(traits, opcode))
+	if (vg_driver_lacks(traits->lacks_opcodes, opcode))
 		return vg_blame(&refusal->call, VG_CALL_REFUSED, VG_WARNING,
 				"Do without that opcode on this device.",
 				"%s does not have the opcode %s", traits->name,

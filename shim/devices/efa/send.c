@@ -23,7 +23,6 @@ struct send_queue {
 	struct qp *qp;
 	/* In the ring: how far WQEs have been taken, and how far the doorbell has been rung. */
 	uint16_t next, tail;
-	uint32_t given;
 	/* Those from the QP's sq_head up to this have not ended. */
 	uint32_t end;
 	struct taken taken[];
@@ -44,7 +43,8 @@ static void take_posted(struct qp *qp)
 	for (; sq->next != sq->tail && sq->end - qp->sq_head < qp->sq.depth; sq->next++) {
 		const struct efa_send_wqe *wqe = efa_entry(&self, &qp->sq, sq->next);
 
-		*taken_at(qp, sq->end++ - qp->sq_head) = (struct taken){ *wqe, sq->given++ };
+		*taken_at(qp, sq->end - qp->sq_head) = (struct taken){ *wqe, sq->end };
+		sq->end++;
 	}
 }
 
