@@ -170,6 +170,8 @@ cd build && ctest --label-exclude guest --output-on-failure
 - Findings name the cause of a post that the provider refuses.
 - plan and map read more forms of pasted lists.
 - Posting, polling and registering cost less.
+- ibv_modify_qp no longer waits for an open batch, and on mlx5 a post no longer hangs after a batch
+  that spanned a change of state.
 
 * Sat Dec 26 2026 The verbguard authors <maintainers@users.noreply.verbguard.example> - 0.2.0-1
 - Findings name remote faults, ends that disagree, hangs, lifetimes and rdma_cm failures.

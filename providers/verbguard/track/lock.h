@@ -38,6 +38,8 @@ VG_INLINE bool vg_try_lock(struct vg_lock *lock)
 	return !(atomic_fetch_or_explicit(&lock->taken, 1, memory_order_acquire) & 1);
 }
 
+/* Gives up soon, and gives whether it has the lock. */
+bool vg_spin_for_lock(struct vg_lock *lock) VG_COLD;
 void vg_await_lock(struct vg_lock *lock) VG_COLD;
 
 VG_INLINE void vg_lock(struct vg_lock *lock)

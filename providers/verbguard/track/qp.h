@@ -7,7 +7,7 @@
 
 /* An ibv_wr_start() batch. Guarded by the send queue's lock, which its owner holds throughout. */
 struct vg_batch {
-	/* The thread that has it open, or NULL. */
+	/* The thread that has it open, or NULL. Changes only while the vendor's batch is open. */
 	const void *_Atomic owner;
 	/* The ring's head when it began. */
 	uint32_t start;
@@ -15,6 +15,10 @@ struct vg_batch {
 	int error;
 	/* The queue's draft, if it has been begun and waits for its data. */
 	struct vg_request *pending;
+	/* Guards the hooking of wr_complete, which may happen while another thread has a batch. */
+	struct vg_lock hook_lock;
+	/* The vendor has been seen to rewrite wr_complete. */
+	atomic_bool may_end_unseen;
 };
 
 // NOLINTNEXTLINE(*Padding): senders and receivers each get cache lines of their own.

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "providers/verbguard/rules/post_refused.h"
+#include "providers/verbguard/verbs/batch.h"
 #include "providers/verbguard/verbs/chain.h"
 #include "providers/verbguard/verbs/entry.h"
 #include "providers/verbguard/verbs/flight.h"
@@ -128,7 +129,7 @@ static __attribute__((noinline)) int post_any(struct ibv_qp *ibqp, struct ibv_se
 	if (unlikely(!qp || qp->foreign))
 		return post_unchecked(qp, ibqp, wr, bad_wr);
 	site = vg_site_of_poster(caller);
-	vg_lock(&qp->sq.lock);
+	vg_lock_sends(qp);
 	ret = post_checked(qp, wr, bad_wr, site);
 	vg_unlock(&qp->sq.lock);
 	return ret;
@@ -229,7 +230,7 @@ int vg_bind_mw(struct ibv_qp *ibqp, struct ibv_mw *mw, struct ibv_mw_bind *bind)
 		vg_count(&vg_tally->lines[0].unchecked);
 		return context->vendor.bind_mw(ibqp, mw, bind);
 	}
-	vg_lock(&qp->sq.lock);
+	vg_lock_sends(qp);
 	ret = admit_bind(&qp->sq, bind, site);
 	head = vg_load(&qp->sq.head);
 	vg_unlock(&qp->sq.lock);
@@ -239,7 +240,7 @@ int vg_bind_mw(struct ibv_qp *ibqp, struct ibv_mw *mw, struct ibv_mw_bind *bind)
 	/* Without the lock, since a vendor may come back through ibv_post_send(). */
 	ret = context->vendor.bind_mw(ibqp, mw, bind);
 	if (ret) {
-		vg_lock(&qp->sq.lock);
+		vg_lock_sends(qp);
 		vg_take_back(&qp->sq, vg_load(&qp->sq.head) == head);
 		vg_unlock(&qp->sq.lock);
 	}

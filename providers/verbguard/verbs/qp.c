@@ -3,7 +3,6 @@
 #include "providers/verbguard/verbs/qp.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 #include "providers/verbguard/inject/inject.h"
 #include "providers/verbguard/rules/events.h"
@@ -12,6 +11,7 @@
 #include "providers/verbguard/rules/queue_refused.h"
 #include "providers/verbguard/rules/undrained.h"
 #include "providers/verbguard/verbs/adopt.h"
+#include "providers/verbguard/verbs/batch.h"
 #include "providers/verbguard/verbs/cq.h"
 #include "providers/verbguard/verbs/entry.h"
 #include "providers/verbguard/verbs/flight.h"
@@ -20,9 +20,6 @@
 #include "providers/verbguard/verbs/qp_state.h"
 #include "providers/verbguard/verbs/wr.h"
 #include "report/sites.h"
-
-#define BATCH_NAP_US 100
-#define BATCH_NAPS 200
 
 /* Without memory for a record, the QP will later be taken for one made behind the op table. */
 static void track(struct vg_context *context, struct ibv_qp *ibqp, const struct ibv_pd *pd,
@@ -196,33 +193,12 @@ static int modify_and_note(struct vg_qp *qp, struct ibv_qp_attr *attr, int mask)
 		qp->flush_expected = true;
 	ret = context->vendor.modify_qp(qp->ibqp, attr, mask);
 	error = errno;
-	if (qp->ibqpx)
-		vg_wr_hook_complete(qp);
-	if (qp->ibqpx && qp->faults)
-		vg_inject_into_qp(qp);
+	if (qp->ibqpx && !qp->foreign)
+		vg_batch_hook_again(qp);
 	if (!ret)
 		vg_qp_modified(qp, attr, mask);
 	errno = error;
 	return ret;
-}
-
-/*
- * On the way to RESET or RTS mlx5 rewrites wr_complete, and a batch that ended before ours is put
- * back would keep the lock. So an open one is given time to end, but no more: mlx5 does not wait at
- * all, and the batch's thread may be waiting for this one.
- */
-static bool lock_out_batches(struct vg_qp *qp, const struct ibv_qp_attr *attr, int mask)
-{
-	if (!qp->ibqpx || qp->foreign || vg_load(&qp->batch.owner) == vg_this_thread() ||
-	    !(mask & IBV_QP_STATE) ||
-	    (attr->qp_state != IBV_QPS_RESET && attr->qp_state != IBV_QPS_RTS))
-		return false;
-	for (int naps = 0; naps < BATCH_NAPS; naps++) {
-		if (vg_try_lock(&qp->sq.lock))
-			return true;
-		usleep(BATCH_NAP_US);
-	}
-	return false;
 }
 
 static struct vg_qp *find_or_adopt(struct vg_context *context, struct ibv_qp *ibqp)
@@ -234,7 +210,6 @@ int vg_modify_qp(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask)
 {
 	struct vg_context *context = vg_enter("ibv_modify_qp", ibqp->context, ibqp);
 	struct vg_qp *qp = context ? find_or_adopt(context, ibqp) : NULL;
-	bool locked;
 	int ret, error;
 
 	if (!context)
@@ -242,11 +217,7 @@ int vg_modify_qp(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask)
 	if (!qp)
 		return context->vendor.modify_qp(ibqp, attr, mask);
 
-	locked = lock_out_batches(qp, attr, mask);
 	ret = modify_and_note(qp, attr, mask);
-	if (locked)
-		vg_unlock(&qp->sq.lock);
-
 	error = errno;
 	if (ret && !qp->foreign)
 		vg_qp_explain_modify(qp, attr, mask, ret > 0 ? ret : error);

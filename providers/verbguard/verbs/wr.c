@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * The ibv_wr_*() calls. A builder such as ibv_wr_send() begins a request, and the setter that
+ * The requests of a batch. A builder such as ibv_wr_send() begins a request, and the setter that
  * follows gives its data; it is admitted then, or at the next builder if it has no data.
  */
 #include "providers/verbguard/verbs/wr.h"
@@ -8,7 +8,7 @@
 #include <errno.h>
 #include <limits.h>
 
-#include "providers/verbguard/rules/post_refused.h"
+#include "providers/verbguard/verbs/batch.h"
 #include "providers/verbguard/verbs/entry.h"
 #include "providers/verbguard/verbs/flight.h"
 #include "report/sites.h"
@@ -21,29 +21,6 @@ VG_INLINE struct vg_qp *qp_of(const struct ibv_qp_ex *ibqp)
 static struct vg_qp_ex_tail *tail_of(struct ibv_qp_ex *ibqp)
 {
 	return (void *)((char *)ibqp + offsetof(struct ibv_qp_ex, wr_abort) + sizeof(void *));
-}
-
-/* Admits the pending request, if there is one. Gives whether the vendor may go on with the batch.
- */
-VG_INLINE bool admit(struct vg_qp *qp, const struct ibv_sge *sg_list, int count, const char *call)
-{
-	struct vg_request *request = qp->batch.pending;
-	int error;
-
-	if (unlikely(!request))
-		return !qp->batch.error;
-	qp->batch.pending = NULL;
-	error = vg_admit(&(struct vg_check){ &qp->sq, request, sg_list, count, true }, call);
-	if (unlikely(error))
-		qp->batch.error = error;
-	return !error;
-}
-
-static __attribute__((noinline)) bool admit_list(struct vg_qp *qp, const struct ibv_sge *sg_list,
-						 size_t count, const char *call)
-{
-	/* A count that was negative before it became a size_t is shown as it was. */
-	return admit(qp, sg_list, (ssize_t)count == (int)count ? (int)count : INT_MAX, call);
 }
 
 VG_INLINE void draft(struct vg_qp *qp, const struct ibv_qp_ex *ibqp, int opcode, uint32_t rkey,
@@ -79,7 +56,7 @@ static struct vg_qp *begin(struct ibv_qp_ex *ibqp, int opcode, uint32_t rkey, ui
 		return qp;
 	}
 	if (unlikely(qp->batch.pending || qp->batch.error) &&
-	    !admit_list(qp, NULL, 0, "ibv_wr_complete"))
+	    !vg_batch_admit_list(qp, NULL, 0, "ibv_wr_complete"))
 		return NULL;
 	draft(qp, ibqp, opcode, rkey, remote_addr, vg_site_of_poster(caller));
 	return qp;
@@ -154,7 +131,8 @@ static __attribute__((noinline)) void set_any_sge(struct ibv_qp_ex *ibqp, uint32
 {
 	struct vg_qp *qp = qp_of(ibqp);
 
-	if (likely(admit_list(qp, &(struct ibv_sge){ addr, length, lkey }, 1, "ibv_wr_set_sge")))
+	if (likely(vg_batch_admit_list(qp, &(struct ibv_sge){ addr, length, lkey }, 1,
+				       "ibv_wr_set_sge")))
 		qp->vendor.wr_set_sge(ibqp, lkey, addr, length);
 }
 
@@ -201,7 +179,7 @@ static void wr_set_sge_list(struct ibv_qp_ex *ibqp, size_t num_sge, const struct
 {
 	struct vg_qp *qp = qp_of(ibqp);
 
-	if (admit_list(qp, sg_list, num_sge, "ibv_wr_set_sge_list"))
+	if (vg_batch_admit_list(qp, sg_list, num_sge, "ibv_wr_set_sge_list"))
 		qp->vendor.wr_set_sge_list(ibqp, num_sge, sg_list);
 }
 
@@ -212,7 +190,8 @@ static bool admit_inline(struct vg_qp *qp, const void *addr, uint64_t length, co
 	if (qp->batch.pending)
 		qp->batch.pending->flags |= IBV_SEND_INLINE;
 	/* Inline data needs no SGE, so a QP may have been granted none. */
-	return vg_peek(&qp->sq.max_sge) ? admit(qp, &sge, 1, call) : admit_list(qp, NULL, 0, call);
+	return vg_peek(&qp->sq.max_sge) ? vg_batch_admit(qp, &sge, 1, call) :
+					  vg_batch_admit_list(qp, NULL, 0, call);
 }
 
 static void wr_set_inline_data(struct ibv_qp_ex *ibqp, void *addr, size_t length)
@@ -231,7 +210,7 @@ static void wr_set_inline_data_list(struct ibv_qp_ex *ibqp, size_t count,
 	uint64_t length = 0;
 
 	if (count > INT_MAX || (count && !list)) {
-		admit_list(qp, NULL, count, call);
+		vg_batch_admit_list(qp, NULL, count, call);
 		return;
 	}
 	for (size_t i = 0; i < count; i++)
@@ -265,135 +244,23 @@ static void wr_set_xrc_srqn(struct ibv_qp_ex *ibqp, uint32_t srq_num)
 		qp->vendor.wr_set_xrc_srqn(ibqp, srq_num);
 }
 
-static int wr_complete(struct ibv_qp_ex *ibqp);
-
-void vg_wr_hook_complete(struct vg_qp *qp)
-{
-	if (qp->foreign || qp->ibqpx->wr_complete == wr_complete)
-		return;
-	qp->vendor.wr_complete = qp->ibqpx->wr_complete;
-	qp->ibqpx->wr_complete = wr_complete;
-}
-
-/* With the send queue's lock. */
-VG_INLINE void start_batch(struct vg_qp *qp, struct ibv_qp_ex *ibqp)
-{
-	vg_store(&qp->batch.owner, vg_this_thread());
-	qp->batch.start = vg_load(&qp->sq.head);
-	qp->batch.error = 0;
-	qp->batch.pending = NULL;
-	qp->vendor.wr_start(ibqp);
-}
-
-static VG_COLD void start_any(struct ibv_qp_ex *ibqp)
-{
-	struct vg_qp *qp = qp_of(ibqp);
-
-	/* If this thread has it still, its last batch ended in a wr_complete that was not ours. */
-	if (vg_load(&qp->batch.owner) != vg_this_thread())
-		vg_lock(&qp->sq.lock);
-	vg_wr_hook_complete(qp);
-	start_batch(qp, ibqp);
-}
-
-static void wr_start(struct ibv_qp_ex *ibqp)
-{
-	struct vg_qp *qp = vg_registry_peek(&vg_qps, ibqp);
-
-	if (unlikely(!qp || !vg_try_lock(&qp->sq.lock))) {
-		start_any(ibqp);
-	} else if (unlikely(ibqp->wr_complete != wr_complete)) {
-		vg_unlock(&qp->sq.lock);
-		start_any(ibqp);
-	} else {
-		start_batch(qp, ibqp);
-	}
-}
-
-VG_INLINE void end_batch(struct vg_qp *qp)
-{
-	vg_store(&qp->batch.owner, NULL);
-	vg_unlock(&qp->sq.lock);
-}
-
-static VG_COLD int drop_batch(struct vg_qp *qp, int error)
-{
-	vg_take_back(&qp->sq, vg_load(&qp->sq.head) - qp->batch.start);
-	end_batch(qp);
-	return error;
-}
-
-static VG_COLD int drop_refused_batch(struct vg_qp *qp, int error)
-{
-	vg_explain_refused_post(
-		&(struct vg_refused_post){ &qp->sq, "ibv_wr_complete", vg_error_of(error),
-					   vg_load(&qp->sq.head) - qp->batch.start, true });
-	return drop_batch(qp, error);
-}
-
-VG_INLINE int post_batch(struct vg_qp *qp, struct ibv_qp_ex *ibqp)
-{
-	int ret = qp->vendor.wr_complete(ibqp);
-
-	if (unlikely(ret))
-		return drop_refused_batch(qp, ret);
-	end_batch(qp);
-	return 0;
-}
-
-static __attribute__((noinline)) int complete_any(struct ibv_qp_ex *ibqp)
-{
-	struct vg_qp *qp = qp_of(ibqp);
-
-	if (admit_list(qp, NULL, 0, "ibv_wr_complete"))
-		return post_batch(qp, ibqp);
-	qp->vendor.wr_abort(ibqp);
-	return drop_batch(qp, qp->batch.error);
-}
-
-static int wr_complete(struct ibv_qp_ex *ibqp)
-{
-	struct vg_qp *qp = vg_registry_peek(&vg_qps, ibqp);
-
-	if (unlikely(!qp) || unlikely(qp->batch.pending) || unlikely(qp->batch.error))
-		return complete_any(ibqp);
-	return post_batch(qp, ibqp);
-}
-
-static void wr_abort(struct ibv_qp_ex *ibqp)
-{
-	struct vg_qp *qp = qp_of(ibqp);
-
-	qp->vendor.wr_abort(ibqp);
-	/* Programs abort after a failed wr_complete too, when the batch is over. */
-	if (vg_load(&qp->batch.owner) == vg_this_thread())
-		drop_batch(qp, 0);
-}
-
-#define HOOK(saved, live, name)                \
-	do {                                   \
-		(saved).name = (live)->name;   \
-		if ((saved).name)              \
-			(live)->name = (name); \
-	} while (0)
-
 static void hook_builders(struct vg_qp *qp, struct ibv_qp_ex *ibqp, uint64_t send_ops)
 {
-	HOOK(qp->vendor, ibqp, wr_atomic_cmp_swp);
-	HOOK(qp->vendor, ibqp, wr_atomic_fetch_add);
-	HOOK(qp->vendor, ibqp, wr_bind_mw);
-	HOOK(qp->vendor, ibqp, wr_local_inv);
-	HOOK(qp->vendor, ibqp, wr_rdma_read);
-	HOOK(qp->vendor, ibqp, wr_rdma_write);
-	HOOK(qp->vendor, ibqp, wr_rdma_write_imm);
-	HOOK(qp->vendor, ibqp, wr_send);
-	HOOK(qp->vendor, ibqp, wr_send_imm);
-	HOOK(qp->vendor, ibqp, wr_send_inv);
-	HOOK(qp->vendor, ibqp, wr_send_tso);
+	VG_HOOK_WR(qp->vendor, ibqp, wr_atomic_cmp_swp);
+	VG_HOOK_WR(qp->vendor, ibqp, wr_atomic_fetch_add);
+	VG_HOOK_WR(qp->vendor, ibqp, wr_bind_mw);
+	VG_HOOK_WR(qp->vendor, ibqp, wr_local_inv);
+	VG_HOOK_WR(qp->vendor, ibqp, wr_rdma_read);
+	VG_HOOK_WR(qp->vendor, ibqp, wr_rdma_write);
+	VG_HOOK_WR(qp->vendor, ibqp, wr_rdma_write_imm);
+	VG_HOOK_WR(qp->vendor, ibqp, wr_send);
+	VG_HOOK_WR(qp->vendor, ibqp, wr_send_imm);
+	VG_HOOK_WR(qp->vendor, ibqp, wr_send_inv);
+	VG_HOOK_WR(qp->vendor, ibqp, wr_send_tso);
 	if (send_ops & VG_QP_EX_WITH_ATOMIC_WRITE)
-		HOOK(qp->vendor_tail, tail_of(ibqp), wr_atomic_write);
+		VG_HOOK_WR(qp->vendor_tail, tail_of(ibqp), wr_atomic_write);
 	if (send_ops & VG_QP_EX_WITH_FLUSH)
-		HOOK(qp->vendor_tail, tail_of(ibqp), wr_flush);
+		VG_HOOK_WR(qp->vendor_tail, tail_of(ibqp), wr_flush);
 }
 
 void vg_wr_hook(struct vg_qp *qp, uint64_t send_ops)
@@ -408,13 +275,11 @@ void vg_wr_hook(struct vg_qp *qp, uint64_t send_ops)
 	/* Those of a QP that was made behind the op table are only counted. */
 	if (qp->foreign)
 		return;
-	HOOK(qp->vendor, ibqp, wr_set_ud_addr);
-	HOOK(qp->vendor, ibqp, wr_set_xrc_srqn);
-	HOOK(qp->vendor, ibqp, wr_set_inline_data);
-	HOOK(qp->vendor, ibqp, wr_set_inline_data_list);
-	HOOK(qp->vendor, ibqp, wr_set_sge);
-	HOOK(qp->vendor, ibqp, wr_set_sge_list);
-	HOOK(qp->vendor, ibqp, wr_start);
-	HOOK(qp->vendor, ibqp, wr_complete);
-	HOOK(qp->vendor, ibqp, wr_abort);
+	VG_HOOK_WR(qp->vendor, ibqp, wr_set_ud_addr);
+	VG_HOOK_WR(qp->vendor, ibqp, wr_set_xrc_srqn);
+	VG_HOOK_WR(qp->vendor, ibqp, wr_set_inline_data);
+	VG_HOOK_WR(qp->vendor, ibqp, wr_set_inline_data_list);
+	VG_HOOK_WR(qp->vendor, ibqp, wr_set_sge);
+	VG_HOOK_WR(qp->vendor, ibqp, wr_set_sge_list);
+	vg_batch_hook(qp);
 }

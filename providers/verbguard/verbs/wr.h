@@ -7,7 +7,4 @@
 /* Takes over the QP's ibv_wr_*() functions, if it has them. @send_ops are those it was granted. */
 void vg_wr_hook(struct vg_qp *qp, uint64_t send_ops);
 
-/* Again, after a call in which the vendor may have rewritten wr_complete. */
-void vg_wr_hook_complete(struct vg_qp *qp);
-
 #endif
