@@ -2,10 +2,11 @@
 # How tests are declared. A test exits with 77 to skip, after it has said why.
 
 # A cmocka program in build/tests, with the lines that findings should name left in place.
+# A finding is raised once for each call site, and unrolling would make several of one line.
 function(verbguard_test_program name)
   add_executable(${name} ${ARGN})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-  target_compile_options(${name} PRIVATE -g)
+  target_compile_options(${name} PRIVATE -g -fno-unroll-loops)
   target_link_libraries(${name} PRIVATE PkgConfig::CMOCKA Threads::Threads)
 endfunction()
 

@@ -99,6 +99,7 @@ static void free_that_unmaps_its_block(void)
 	block = malloc(LARGE);
 	mr = must_register(a, block, LARGE, ALL_ACCESS);
 	block = realloc(block, LARGE / 2); // NOLINT(*realloc*)
+	assert_ptr_equal(block, mr->addr);
 	expect_usable(a, mr, 0);
 	expect_stale(a, mr, LARGE - 8, "realloc");
 	free(block);
