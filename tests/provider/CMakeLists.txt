@@ -50,4 +50,7 @@ add_custom_target(update-rules-manual
 if(NOT VERBGUARD_SANITIZE)
   verbguard_test(provider-leaks-stay-visible ON shim shim:mlx5
     COMMAND ${here}/leaks-stay-visible.sh ${CMAKE_C_COMPILER})
+  # Unlike GCC, it links the sanitizer into the program.
+  verbguard_test(provider-leaks-stay-visible-clang ON shim
+    COMMAND ${here}/leaks-stay-visible.sh clang)
 endif()

@@ -13,6 +13,7 @@
 
 #include "providers/verbguard/attach/fork.h"
 #include "providers/verbguard/attach/imports.h"
+#include "providers/verbguard/attach/leak_checkers.h"
 #include "providers/verbguard/attach/op_table.h"
 #include "providers/verbguard/cm/id.h"
 #include "providers/verbguard/rules/lifetime.h"
@@ -21,8 +22,6 @@
 #include "report/finding.h"
 #include "report/summary.h"
 #include "util/imports.h"
-#include "util/threads.h"
-#include "util/valgrind.h"
 #include "watch/watch.h"
 
 #define SET_OPS "verbs_set_ops"
@@ -97,6 +96,7 @@ static void set_ops_hook(void *verbs_context, const void *table)
 		vg_hook_free(real);
 		vg_hook_free(__builtin_return_address(0));
 		vg_hook_libraries();
+		vg_leak_checkers_at_open();
 	}
 	if (handle)
 		dlclose(handle);
@@ -209,9 +209,6 @@ static __attribute__((constructor)) void attach(void)
 	errno = saved_errno;
 }
 
-/* Both AddressSanitizer and LeakSanitizer have it. */
-__attribute__((weak, visibility("default"))) void __lsan_do_leak_check(void);
-
 static void find_bypass(const struct vg_import *import, void *found)
 {
 	if (!strcmp(import->name, SET_OPS) && !import->unbound && *import->slot != set_ops_hook)
@@ -229,6 +226,5 @@ static __attribute__((destructor)) void detach(void)
 	vg_summary_blind_spot(vg_watch_blind_spot());
 	vg_report_leaks_at_exit();
 	vg_cm_report_leaks();
-	if ((__lsan_do_leak_check || RUNNING_ON_VALGRIND) && !vg_may_be_in_signal_handler())
-		vg_object_stop_burying();
+	vg_leak_checkers_at_exit();
 }
