@@ -7,7 +7,7 @@
 
 /* An ibv_wr_start() batch. Guarded by the send queue's lock, which its owner holds throughout. */
 struct vg_batch {
-	/* The thread that has it open, or NULL. Changes only while the vendor's batch is open. */
+	/* Its thread or NULL: set after the vendor's wr_start, cleared before the vendor's end. */
 	const void *_Atomic owner;
 	/* The ring's head when it began. */
 	uint32_t start;
