@@ -30,8 +30,8 @@ static __attribute__((noinline)) void use_buffers(int tidy)
 	free(deregistered);
 }
 
-/* A pointer that is left on the stack would hide the leak too. */
-static __attribute__((noinline)) void wipe_stack(void)
+/* A pointer that is left on the stack would hide the leak too, and so would one in a redzone. */
+static __attribute__((noinline, no_sanitize_address)) void wipe_stack(void)
 {
 	char junk[64 << 10];
 
