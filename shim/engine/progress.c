@@ -50,8 +50,10 @@ static void abandon(struct qp *qp)
 {
 	struct shared_qp *shared = qp->shared;
 
-	if (shared->state != IBV_QPS_ERR)
+	if (shared->state != IBV_QPS_ERR) {
+		qp->state_on_nic = shared->state;
 		mismatch_peer_killed(qp);
+	}
 	if (shared->state == IBV_QPS_RTS && vg_service(shared->type)->sequenced)
 		send_fail(qp, IBV_WC_RETRY_EXC_ERR);
 	if (shared->state != IBV_QPS_ERR) {

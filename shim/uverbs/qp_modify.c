@@ -184,7 +184,8 @@ static bool takes_access_away(const struct qp *qp, const struct ib_uverbs_modify
  */
 static int change_state(struct qp *qp, const struct ib_uverbs_modify_qp *req, void *site)
 {
-	uint32_t from = qp->shared->state;
+	bool abandoned = qp->state_on_nic && !stops_the_qp(req);
+	uint32_t from = abandoned ? qp->state_on_nic : qp->shared->state;
 	uint32_t to = req->attr_mask & IBV_QP_STATE ? req->qp_state : from;
 	uint32_t assumed = req->attr_mask & IBV_QP_CUR_STATE ? req->cur_qp_state : from;
 
@@ -200,6 +201,10 @@ static int change_state(struct qp *qp, const struct ib_uverbs_modify_qp *req, vo
 		qp->attr.max_dest_rd_atomic = round_depth(qp->attr.max_dest_rd_atomic);
 	}
 	share_values(qp, req);
+	/* The call succeeds as on a NIC, but the QP stays failed. */
+	qp->state_on_nic = abandoned ? to : IBV_QPS_RESET;
+	if (abandoned)
+		return 0;
 	note_site(qp->shared, req->attr_mask, to, (uintptr_t)site);
 	if (to == IBV_QPS_ERR) {
 		qp_set_error(&self, qp->shared);

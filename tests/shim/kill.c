@@ -127,7 +127,7 @@ static void accept_request(struct side *side, struct rdma_cm_event *event)
 	prepare(side, event->id, &own);
 	rdma_ack_cm_event(event);
 	param = terms(&own);
-	assert_int_equal(rdma_accept(side->id, &param), 0);
+	assert_return_code(rdma_accept(side->id, &param), errno);
 }
 
 /* In odd rounds the survivor only receives, which on a NIC would leave it waiting for ever. */

@@ -98,6 +98,36 @@ static void a_failed_exec_hides_no_kill(void)
 	end_close(&end);
 }
 
+static void join_and_wait(int link, void *arg)
+{
+	struct end end;
+
+	end_join(&end, link);
+	pause();
+}
+
+/* On a NIC it would still be in RTR, so rdma_accept(), say, does not fail half way. */
+static void a_qp_goes_on_to_rts_though_its_peer_was_killed(void)
+{
+	struct end end;
+	int link;
+	pid_t child = spawn(join_and_wait, NULL, &link);
+
+	end_join(&end, link);
+	qp_move(end.qp, IBV_QPS_RESET);
+	assert_int_equal(move_to(&end, IBV_QPS_INIT), 0);
+	assert_int_equal(move_to(&end, IBV_QPS_RTR), 0);
+	receive_at(&end, 0, 64);
+	kill(child, SIGKILL);
+	await_status(end.recv_cq, IBV_WC_WR_FLUSH_ERR);
+	expect("info", "qp-mismatch", "was killed");
+	assert_int_equal(move_to(&end, IBV_QPS_RTS), 0);
+	receive_at(&end, 0, 64);
+	await_status(end.recv_cq, IBV_WC_WR_FLUSH_ERR);
+	waitpid(child, NULL, 0);
+	end_close(&end);
+}
+
 static void leave_without_closing(int link, void *arg)
 {
 	static struct end end;
@@ -325,6 +355,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(a_peer_that_execs_is_never_written_to),
 	SCENARIO(a_peer_that_execs_leaves_receives_alone),
 	SCENARIO(a_failed_exec_hides_no_kill),
+	SCENARIO(a_qp_goes_on_to_rts_though_its_peer_was_killed),
 	SCENARIO(a_peer_that_exits_leaves_receives_alone),
 	SCENARIO(a_peers_new_queues_are_reached),
 	ENDS_SCENARIO(children_cannot_harm_the_parents_context),
