@@ -2,8 +2,6 @@
 # SPDX-License-Identifier: MIT
 # arm64.sh [4k|64k...]: runs the layer and the shim on arm64 under QEMU, with pages of each size.
 # The first run builds a kernel. QEMU keeps the host's memory order, so no missing barrier shows.
-# In the 64K guest under QEMU 7.2, any program crashes that loads libdw again at another address.
-# Findings do that, so verbs-pinned fails there now and then.
 # shellcheck source=tests/harness.bash
 . "$(dirname "$0")/../harness.bash"
 # shellcheck source=tests/guest/arm64.bash
@@ -27,10 +25,20 @@ build() {
 		soak-program verbs-{connections,faults,kernel_refusals,multicast,objects,pinned,sequence,transfers}
 }
 
+# In the 64K guest, any program may crash that loads a library again at another address, as findings
+# do with libdw. It takes no verbguard, and qemu-user runs the same program well.
+keep_libdw_loaded() {
+	echo libdw.so.1 >"$GUEST_ROOT/etc/ld.so.preload"
+}
+
 # Only the kernel that is built here has what a module needs.
 run_on() {
 	local tests='verbs-.*|shim-words|provider-read-bw|soak'
-	[[ $1 == 4k ]] || tests+='|plan-kernel-agrees'
+	rm -f "$GUEST_ROOT/etc/ld.so.preload"
+	if [[ $1 == 64k ]]; then
+		tests+='|plan-kernel-agrees'
+		keep_libdw_loaded
+	fi
 	GUEST_SYSTEM=arm64-$1
 	step "$1 kernel" "$guest" kbuild
 	ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu- \
