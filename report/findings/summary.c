@@ -101,7 +101,10 @@ void vg_summary_blind_spot(const char *sentence)
 {
 	if (sentence == noted_blind_spot || !started || !vg_tally->mrs)
 		return;
-	pthread_mutex_lock(&summary_lock);
+	/* An exit() in a signal handler may have interrupted the holder. The next call tries again.
+	 */
+	if (pthread_mutex_trylock(&summary_lock))
+		return;
 	snprintf(vg_tally->blind_spot, sizeof(vg_tally->blind_spot), "%s", sentence);
 	noted_blind_spot = sentence;
 	pthread_mutex_unlock(&summary_lock);

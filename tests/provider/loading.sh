@@ -21,7 +21,11 @@ try
 
 if [[ -z ${VG_SANITIZER_RUNTIME:-} ]]; then
 	echo "bypassed by RTLD_DEEPBIND, which no sanitizer allows"
-	DEEPBIND=$(echo /usr/lib/*/libibverbs/lib"${VG_DEVICE%0}"-rdmav*.so) \
+	provider=$(echo /usr/lib/*/libibverbs/lib"${VG_DEVICE%0}"-rdmav*.so)
+	DEEPBIND=$provider run "$VG_BUILD/tests/provider-dlopen" libibverbs.so.1 "$VG_DEVICE"
+	expect 'map(.id) == ["not-attached", "summary"]'
+	echo "the same, with an exit() in a signal handler"
+	DEEPBIND=$provider EXIT_IN_HANDLER=1 \
 		run "$VG_BUILD/tests/provider-dlopen" libibverbs.so.1 "$VG_DEVICE"
 	expect 'map(.id) == ["not-attached", "summary"]'
 fi

@@ -244,7 +244,7 @@ static void find_bypass(const struct vg_import *import, void *found)
 		*(bool *)found = true;
 }
 
-static void say_what_was_missed(void)
+static void say_if_bypassed(void)
 {
 	bool bypassed = false;
 
@@ -254,14 +254,14 @@ static void say_what_was_missed(void)
 		vg_imports_walk(find_bypass, &bypassed);
 	if (bypassed)
 		step_aside("a provider was bound around the layer, as RTLD_DEEPBIND does");
-	vg_summary_blind_spot(vg_watch_blind_spot());
 }
 
 static __attribute__((destructor)) void detach(void)
 {
-	/* The signal may have come while this thread was taking the loader's lock. */
-	if (!vg_may_be_in_signal_handler())
-		say_what_was_missed();
+	/* Once the layer is in use, the signal may have come while it took the loader's lock. */
+	if (!vg_tally || !vg_may_be_in_signal_handler())
+		say_if_bypassed();
+	vg_summary_blind_spot(vg_watch_blind_spot());
 	vg_report_leaks_at_exit();
 	vg_cm_report_leaks();
 	vg_leak_checkers_at_exit();
