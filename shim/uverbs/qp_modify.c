@@ -201,17 +201,15 @@ static int change_state(struct qp *qp, const struct ib_uverbs_modify_qp *req, vo
 		qp->attr.max_dest_rd_atomic = round_depth(qp->attr.max_dest_rd_atomic);
 	}
 	share_values(qp, req);
-	/* The call succeeds as on a NIC, but the QP stays failed. */
 	qp->state_on_nic = abandoned ? to : IBV_QPS_RESET;
-	if (abandoned)
-		return 0;
-	note_site(qp->shared, req->attr_mask, to, (uintptr_t)site);
+	if (!abandoned)
+		note_site(qp->shared, req->attr_mask, to, (uintptr_t)site);
 	if (to == IBV_QPS_ERR) {
 		qp_set_error(&self, qp->shared);
 		qp_flush_receives(&self, qp->shared);
 		return 0;
 	}
-	/* That peer may have resumed and failed the QP. */
+	/* An abandoned QP stays failed. So does one that the stopped peer has just failed. */
 	atomic_compare_exchange_strong(&qp->shared->state, &from, to);
 	if (to == IBV_QPS_RESET)
 		reset(qp);

@@ -109,6 +109,7 @@ static void join_and_wait(int link, void *arg)
 /* On a NIC it would still be in RTR, so rdma_accept(), say, does not fail half way. */
 static void a_qp_goes_on_to_rts_though_its_peer_was_killed(void)
 {
+	struct ibv_qp_attr drain = { .qp_state = IBV_QPS_SQD, .en_sqd_async_notify = 1 };
 	struct end end;
 	int link;
 	pid_t child = spawn(join_and_wait, NULL, &link);
@@ -124,6 +125,11 @@ static void a_qp_goes_on_to_rts_though_its_peer_was_killed(void)
 	assert_int_equal(move_to(&end, IBV_QPS_RTS), 0);
 	receive_at(&end, 0, 64);
 	await_status(end.recv_cq, IBV_WC_WR_FLUSH_ERR);
+	tolerate("info", "async-event");
+	await_event(&end, IBV_EVENT_QP_FATAL);
+	assert_int_equal(ibv_modify_qp(end.qp, &drain, IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY),
+			 0);
+	await_event(&end, IBV_EVENT_SQ_DRAINED);
 	waitpid(child, NULL, 0);
 	end_close(&end);
 }

@@ -65,8 +65,8 @@ struct qp {
 	uint32_t dest_epoch;
 	/* On SRD, the QP that the waiting request is for. */
 	uint32_t awaited_qpn;
-	/* Where a NIC would have it, if the shim has failed it for a killed peer. Else RESET. */
-	enum ibv_qp_state state_on_nic;
+	/* The state that a NIC would have it in, if it was abandoned for a killed peer. Or 0. */
+	uint8_t state_on_nic;
 	bool depth_named;
 	struct silence silence;
 	struct stall stall;
