@@ -41,6 +41,8 @@ test_a_ping_pong_is_not_told_to_batch() {
 	expect "$advice == []"
 	run --profile cli-slow prompt_ping_pong
 	expect "$advice == []"
+	run --profile cli-slow remote_calls
+	expect "$advice == []"
 }
 
 test_a_loop_that_awaits_each_read_is_no_stream() {

@@ -253,6 +253,61 @@ static void prompt_ping_pong(void)
 	}
 }
 
+#define CALLS 4096
+
+static void answer_calls(int link, void *arg)
+{
+	struct ibv_cq *cq;
+	struct end end;
+	void *context;
+
+	end_join(&end, link);
+	receive_at(&end, 64, 4);
+	ibv_req_notify_cq(end.recv_cq, 0);
+	meet(link);
+	for (uint32_t i = 1; i <= CALLS; i++) {
+		assert_int_equal(ibv_get_cq_event(end.channel, &cq, &context), 0);
+		ibv_ack_cq_events(cq, 1);
+		ibv_req_notify_cq(cq, 0);
+		drain(cq, 1);
+		receive_at(&end, 64, 4);
+		memcpy(end.buffer, &i, sizeof(i));
+		post_at(&end, IBV_WR_RDMA_WRITE, 0, sizeof(i));
+		drain(end.send_cq, 1);
+	}
+	meet(link);
+	end_close(&end);
+}
+
+/* The same between processes: on one core, the server that a post wakes runs at once. */
+static void remote_calls(void)
+{
+	struct work work;
+	struct end end;
+	cpu_set_t one;
+	pid_t child;
+	int link;
+
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	sched_setaffinity(0, sizeof(one), &one);
+	child = spawn(answer_calls, NULL, &link);
+	end_join(&end, link);
+	memset(end.buffer, 0, 4);
+	prepare(&work, &end, IBV_WR_SEND, 4)->sge.addr += 64;
+	meet(link);
+	for (uint32_t i = 1; i <= CALLS; i++) {
+		work.wr.send_flags = i % 32 ? 0 : IBV_SEND_SIGNALED;
+		wrapper(&end, &work);
+		while (*(volatile uint32_t *)end.buffer != i)
+			sched_yield();
+		drain(end.send_cq, i % 32 == 0);
+	}
+	meet(link);
+	await_exit(child);
+	end_close(&end);
+}
+
 /* Each call has a WRITE and a READ, which get a row each. */
 static void mixed_chain(void)
 {
@@ -385,13 +440,16 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} cases[] = { CASE(same_buffer),   CASE(many_buffers),	   CASE(one_use),
-		      CASE(read_depth),	   CASE(one_in_flight),	   CASE(small_mtu),
-		      CASE(small_posts),   CASE(ping_pong),	   CASE(last_signaled),
-		      CASE(pointer_chase), CASE(memory_ping_pong), CASE(prompt_ping_pong),
-		      CASE(mixed_chain),   CASE(aborted),	   CASE(one_counter),
-		      CASE(one_line),	   CASE(many_qps),	   CASE(shared_qp),
-		      CASE(killed) };
+	} cases[] = { CASE(same_buffer),      CASE(many_buffers),
+		      CASE(one_use),	      CASE(read_depth),
+		      CASE(one_in_flight),    CASE(small_mtu),
+		      CASE(small_posts),      CASE(ping_pong),
+		      CASE(last_signaled),    CASE(pointer_chase),
+		      CASE(memory_ping_pong), CASE(prompt_ping_pong),
+		      CASE(mixed_chain),      CASE(aborted),
+		      CASE(one_counter),      CASE(one_line),
+		      CASE(many_qps),	      CASE(shared_qp),
+		      CASE(remote_calls),     CASE(killed) };
 
 	ok = argc > 2;
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)

@@ -19,7 +19,6 @@
 #define PERIOD 32768
 #define CACHE_LINE 64
 #define KNOWN_LINES 1024
-#define KNOWN_CONNECTIONS 256
 #define MANY_TURNS 8
 
 static _Thread_local struct {
@@ -57,9 +56,6 @@ static struct known_line {
 	_Atomic uint64_t line;
 	_Atomic uint32_t qp_num, turns;
 } lines[KNOWN_LINES];
-
-/* Of recent connections: the pair of QP numbers, and which of the two has sent last. */
-static _Atomic uint64_t last_senders[KNOWN_CONNECTIONS];
 
 uint64_t vg_profile_sends(void)
 {
@@ -218,15 +214,17 @@ static void count_qp(struct vg_profile_row *row, struct vg_qp *qp)
 	vg_row_raise(row, VG_MOST_QPS, qps);
 }
 
-/* On the shim a peer in this process can answer before the post returns, which leaves no pause. */
-static bool peer_has_answered(const struct vg_qp *qp)
+/* On the shim a peer can answer before the post returns, which leaves no pause. */
+static bool peer_has_answered(struct vg_qp *qp)
 {
-	uint32_t own = qp->qp_num, other = qp->profile.dest_qp_num;
-	uint32_t pair = vg_mix(own) + vg_mix(other);
+	struct ibv_qp_init_attr init_attr;
+	struct ibv_qp_attr attr;
 
-	return own != other &&
-	       atomic_exchange(&last_senders[pair % KNOWN_CONNECTIONS],
-			       (uint64_t)pair << 32 | own) == ((uint64_t)pair << 32 | other);
+	if (!qp->node.context->shim || (qp->type != IBV_QPT_RC && qp->type != IBV_QPT_UC) ||
+	    qp->dest_qp_num == qp->qp_num ||
+	    qp->node.context->vendor.query_qp(qp->ibqp, &attr, IBV_QP_RQ_PSN, &init_attr))
+		return false;
+	return atomic_exchange(&qp->profile.rq_psn, attr.rq_psn) != attr.rq_psn;
 }
 
 static void count_send(struct vg_profile_row *row, const struct vg_check *check, uint64_t length,
@@ -237,7 +235,7 @@ static void count_send(struct vg_profile_row *row, const struct vg_check *check,
 
 	if (sq->cq)
 		process.in_flight++;
-	if (peer_has_answered(sq->qp))
+	if (self.run % STREAM == 0 && self.requests == 1 && peer_has_answered(sq->qp))
 		self.run = 1;
 	self.unawaited++;
 	vg_row_add(row, VG_SIGNALED, vg_is_signaled(sq, request));
@@ -403,8 +401,6 @@ void vg_profile_modified(struct vg_qp *qp, const struct ibv_qp_attr *attr, int m
 		qp->profile.max_rd_atomic =
 			(struct vg_setting){ vg_site_here(), attr->max_rd_atomic,
 					     vg_device_attr(context)->max_qp_init_rd_atom };
-	if (mask & IBV_QP_DEST_QPN)
-		qp->profile.dest_qp_num = attr->dest_qp_num;
 	if (!(mask & IBV_QP_AV))
 		return;
 	qp->profile.peer = path->is_global ? vg_mix(path->grh.dgid.global.subnet_prefix) +

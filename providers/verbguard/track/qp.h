@@ -27,7 +27,8 @@ struct vg_qp_profile {
 	struct vg_setting max_rd_atomic, path_mtu;
 	/* A hash of the peer's address. */
 	uint64_t peer;
-	uint32_t dest_qp_num;
+	/* When it was last asked for. It moves with each request of the peer's. */
+	_Atomic uint32_t rq_psn;
 	/* Which of the process's sends was its last, and whether that came after many other QPs'.
 	 */
 	uint64_t last_send;
