@@ -13,6 +13,11 @@ status_is_kept() {
 test_exit_in_a_signal_handler_takes_no_lock_and_no_memory() {
 	seconds=60 records 0 'summaries | length == 40 and all(.complete and has("entries"))' \
 		bash -ec 'for i in {1..40}; do cli-subject exit-in-handler; done'
+	records 0 'summaries | length == 1' sh -ec 'cli-subject exit-in-handler-with-no-device; cli-subject'
+}
+
+test_exit_in_a_signal_handler_still_says_what_was_not_watched() {
+	records 0 'one("summary").memory_watched == false' cli-subject exit-in-handler-when-blind
 }
 
 test_forked_job_that_calls__exit_is_complete() {

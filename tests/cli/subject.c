@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -172,6 +173,17 @@ static void no_descriptors(void)
 	assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 3, 3 }), 0);
 }
 
+/* With no descriptor left, the watcher cannot tell what kind of memory goes. */
+static void exit_in_handler_when_blind(void)
+{
+	struct ibv_mr *mr = must_register(a, map_pages(4096), 4096, 0);
+
+	no_descriptors();
+	madvise(mr->addr, mr->length, MADV_DONTNEED);
+	signal(SIGALRM, exit_from_handler);
+	raise(SIGALRM);
+}
+
 static void close_records(void)
 {
 	struct stat records, file;
@@ -328,6 +340,7 @@ static const struct step {
 	{ "info", info },
 	{ "die-reporting", die_reporting },
 	{ "exit-in-handler", exit_in_handler },
+	{ "exit-in-handler-when-blind", exit_in_handler_when_blind },
 	{ "fork", fork_job },
 	{ "_exit", quick_exit_0 },
 	{ "raw-exit", raw_exit },
@@ -363,6 +376,10 @@ int main(int argc, char **argv)
 
 	if (argc > 1 && !strcmp(argv[1], "next-test"))
 		next_test();
+	if (argc > 1 && !strcmp(argv[1], "exit-in-handler-with-no-device")) {
+		signal(SIGALRM, exit_from_handler);
+		raise(SIGALRM);
+	}
 	a = open_pair(.channel = sleeps);
 	while (*++argv) {
 		const struct step *step = steps;

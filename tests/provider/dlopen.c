@@ -2,7 +2,6 @@
 /* dlopen LIBRARY DEVICE: reaches libibverbs as NCCL does, and prints which copy it got. */
 #include <dlfcn.h>
 #include <infiniband/verbs.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,11 +17,6 @@ static void *must(void *result, const char *what)
 }
 
 #define VERB(name) ((__typeof__(&(name)))must(dlvsym(library, #name, "IBVERBS_1.1"), #name))
-
-static void exit_from_handler(int number)
-{
-	exit(EXIT_SUCCESS); // NOLINT(bugprone-signal-handler,cert-sig30-c): programs do.
-}
 
 int main(int argc, char **argv)
 {
@@ -60,9 +54,5 @@ int main(int argc, char **argv)
 		return EXIT_FAILURE;
 	dladdr(VERB(ibv_open_device), &info);
 	puts(info.dli_fname);
-	if (getenv("EXIT_IN_HANDLER")) {
-		signal(SIGINT, exit_from_handler);
-		raise(SIGINT);
-	}
 	return ibv_post_recv(qp, &wr, &bad);
 }

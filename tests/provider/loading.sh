@@ -21,11 +21,7 @@ try
 
 if [[ -z ${VG_SANITIZER_RUNTIME:-} ]]; then
 	echo "bypassed by RTLD_DEEPBIND, which no sanitizer allows"
-	provider=$(echo /usr/lib/*/libibverbs/lib"${VG_DEVICE%0}"-rdmav*.so)
-	DEEPBIND=$provider run "$VG_BUILD/tests/provider-dlopen" libibverbs.so.1 "$VG_DEVICE"
-	expect 'map(.id) == ["not-attached", "summary"]'
-	echo "the same, with an exit() in a signal handler"
-	DEEPBIND=$provider EXIT_IN_HANDLER=1 \
+	DEEPBIND=$(echo /usr/lib/*/libibverbs/lib"${VG_DEVICE%0}"-rdmav*.so) \
 		run "$VG_BUILD/tests/provider-dlopen" libibverbs.so.1 "$VG_DEVICE"
 	expect 'map(.id) == ["not-attached", "summary"]'
 fi

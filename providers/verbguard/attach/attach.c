@@ -258,8 +258,8 @@ static void say_if_bypassed(void)
 
 static __attribute__((destructor)) void detach(void)
 {
-	/* Once the layer is in use, the signal may have come while it took the loader's lock. */
-	if (!vg_tally || !vg_may_be_in_signal_handler())
+	/* The signal may have come while this thread was taking the loader's lock. */
+	if (!vg_may_be_in_signal_handler())
 		say_if_bypassed();
 	vg_summary_blind_spot(vg_watch_blind_spot());
 	vg_report_leaks_at_exit();
