@@ -239,8 +239,8 @@ server_waits() {
 	fi
 }
 
-# both tcp|cm SERVER... -- CLIENT...: as `run`, for two programs. PORT in either becomes a free port.
-both() {
+# One try of `both`.
+serve_and_call() {
 	local meeting=$1 port serving=() server_pid status=0
 	port=$(free_port)
 	shift
@@ -257,6 +257,23 @@ both() {
 	launch "${@/PORT/$port}" >"$scratch/client.log" 2>&1 || status=$?
 	((status == 0)) || pkill -P $server_pid || true
 	wait $server_pid || status=$?
+	return $status
+}
+
+# With -R, perftest's server tells its client to connect, and only then listens. The shim waits for it.
+perftest_lost_its_race() {
+	[[ $device == host ]] &&
+		grep -sA1 'Failed to connect through RDMA CM' "$scratch/client.log" | grep 'Connection refused'
+}
+
+# both tcp|cm SERVER... -- CLIENT...: as `run`, for two programs. PORT in either becomes a free port.
+both() {
+	local status _
+	for _ in 1 2 3; do
+		status=0
+		serve_and_call "$@" || status=$?
+		if ((status == 0)) || ! perftest_lost_its_race; then break; fi
+	done
 	end_run 0 $status
 	expect_clean
 }
