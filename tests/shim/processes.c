@@ -125,7 +125,6 @@ static void a_qp_goes_on_to_rts_though_its_peer_was_killed(void)
 	assert_int_equal(move_to(&end, IBV_QPS_RTS), 0);
 	receive_at(&end, 0, 64);
 	await_status(end.recv_cq, IBV_WC_WR_FLUSH_ERR);
-	tolerate("info", "async-event");
 	await_event(&end, IBV_EVENT_QP_FATAL);
 	assert_int_equal(ibv_modify_qp(end.qp, &drain, IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY),
 			 0);
