@@ -35,7 +35,7 @@ says 0 '1 error, 0 warnings and 0 infos, from 6 processes' report ranks - < <(ca
 {
 	finding error sge-lkey "$post" "put|$scratch/src/kv.c|10|/opt/kv"
 	more='.test = "test_get"' finding error sge-lkey "$post" "get|$scratch/src/kv.c|20|/opt/kv"
-	finding error sge-lkey "${post/89/90}"
+	finding error sge-lkey "${post/|89|/|90|}"
 	finding warning of-a-later-release "$post"
 	more='.message = "status 12, IBV_WC_RETRY_EXC_ERR"' finding info wc-error "$post"
 	more='.message = "status 4, IBV_WC_LOC_PROT_ERR"' finding info wc-error "$post"
