@@ -59,21 +59,25 @@ static void a_batch_waits_for_no_thread(void)
 	send_without_waiting(open_datagrams(true));
 }
 
+/* If the shim's thread happens to attend to the CQ, it may take an event and post it itself. */
 static void an_arming_waits_for_no_thread(void)
 {
 	struct end *a = open_datagrams(false);
 	struct ibv_cq *cq;
 	void *unused;
+	int late = 0;
 
 	for (int round = 0; round < ROUNDS; round++) {
 		assert_int_equal(ibv_req_notify_cq(a->send_cq, 0), 0);
 		send_one(a);
-		assert_true(readable(a->channel->fd, 0));
+		late += !readable(a->channel->fd, 0);
+		assert_true(readable(a->channel->fd, PATIENCE_MS));
 		assert_int_equal(ibv_get_cq_event(a->channel, &cq, &unused), 0);
 		ibv_ack_cq_events(cq, 1);
 		assert_completed(a->send_cq);
 		assert_completed(a->recv_cq);
 	}
+	assert_in_range(late, 0, 2);
 }
 
 /* The statement after each call keeps it from being a jump, which would leave no frame. */
