@@ -8,6 +8,7 @@ add_library(vg_util OBJECT
   imports.c
   iommu.c
   json.c
+  loader.c
   maps.c
   network.c
   options.c

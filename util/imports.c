@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "util/loader.h"
+
 #define MAX_WALKS 16
 #define RELOCATION_SYMBOL(info) (sizeof(long) == 8 ? ELF64_R_SYM((uint64_t)(info)) : (info) >> 8)
 
@@ -134,9 +136,9 @@ void vg_imports_walk(vg_import_visitor *visit, void *arg)
 	for (int tries = 0; tries < MAX_WALKS; tries++) {
 		struct walk walk = { .visit = visit, .arg = arg };
 
-		dl_iterate_phdr(count_object, &walk);
+		vg_loader_iterate(count_object, &walk);
 		dladdr(vg_imports_walk, &(Dl_info){ 0 });
-		dl_iterate_phdr(walk_object, &walk);
+		vg_loader_iterate(walk_object, &walk);
 		if (!walk.disturbed)
 			return;
 	}
@@ -169,7 +171,7 @@ uint64_t vg_imports_generation(void)
 {
 	uint64_t generation = 0;
 
-	dl_iterate_phdr(read_generation, &generation);
+	vg_loader_iterate(read_generation, &generation);
 	return generation;
 }
 
@@ -180,5 +182,5 @@ static int match_name(struct dl_phdr_info *info, size_t size, void *name)
 
 bool vg_imports_has_object(const char *name)
 {
-	return dl_iterate_phdr(match_name, (void *)name);
+	return vg_loader_iterate(match_name, (void *)name);
 }

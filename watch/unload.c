@@ -3,6 +3,7 @@
 #include <link.h>
 #include <pthread.h>
 
+#include "util/loader.h"
 #include "watch/change.h"
 #include "watch/internal.h"
 #include "watch/next.h"
@@ -66,7 +67,7 @@ int hook_dlclose(void *handle)
 	int result;
 
 	if (vg_watch_may_overlap(0, UINTPTR_MAX))
-		dl_iterate_phdr(add_watched, &watched);
+		vg_loader_iterate(add_watched, &watched);
 	for (size_t i = 0; i < watched.count; i++) {
 		change_begin(&change, VG_CHANGE_PROTECT, "dlclose", watched.list[i].start,
 			     watched.list[i].end - watched.list[i].start);
@@ -74,7 +75,7 @@ int hook_dlclose(void *handle)
 	}
 	result = NEXT(dlclose)(handle);
 	for (size_t i = 0; i < watched.count; i++)
-		if (!dl_iterate_phdr(has_segment, &watched.list[i]))
+		if (!vg_loader_iterate(has_segment, &watched.list[i]))
 			vg_watch_notify(&watched.list[i], serial);
 	free(watched.list);
 	return result;

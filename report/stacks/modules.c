@@ -6,6 +6,8 @@
 #include <link.h>
 #include <unistd.h>
 
+#include "util/loader.h"
+
 struct walk {
 	void (*visit)(const struct vg_module *module, void *arg);
 	void *arg;
@@ -46,7 +48,7 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *arg)
 
 void vg_modules_each(void (*visit)(const struct vg_module *module, void *arg), void *arg)
 {
-	dl_iterate_phdr(visit_module, &(struct walk){ visit, arg });
+	vg_loader_iterate(visit_module, &(struct walk){ visit, arg });
 }
 
 struct search {

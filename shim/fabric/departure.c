@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "kernel-headers/linux_pidfd.h"
+#include "util/loader.h"
 #include "util/process.h"
 
 /* A status that wait() never gives. */
@@ -33,7 +34,7 @@ bool departure_will_be_raw(void)
 {
 	bool found = false;
 
-	dl_iterate_phdr(has_go_note, &found);
+	vg_loader_iterate(has_go_note, &found);
 	return found;
 }
 
