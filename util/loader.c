@@ -8,7 +8,7 @@
 
 /*
  * Walks read it, and a fork writes it. Each wait is bounded, since an allocator's fork handler may
- * wait for a thread whose munmap() has come to a walk.
+ * wait for a thread whose munmap() or dlclose() has come to a walk.
  */
 static pthread_rwlock_t fork_lock = PTHREAD_RWLOCK_INITIALIZER;
 /* The writer, or 0. Other fork handlers run in that thread, in the child too. */

@@ -101,8 +101,7 @@ void vg_summary_blind_spot(const char *sentence)
 {
 	if (sentence == noted_blind_spot || !started || !vg_tally->mrs)
 		return;
-	/* An exit() in a signal handler may have interrupted the holder. The next call tries again.
-	 */
+	/* exit() in a signal handler may have interrupted the holder. The next call tries again. */
 	if (pthread_mutex_trylock(&summary_lock))
 		return;
 	snprintf(vg_tally->blind_spot, sizeof(vg_tally->blind_spot), "%s", sentence);
