@@ -68,8 +68,13 @@ static void after_fork(void)
 	pthread_rwlock_unlock(&fork_lock);
 }
 
+/*
+ * glibc knows the writer by its thread id, which has changed, so the lock must be made anew. A
+ * program's ThreadSanitizer believes only the unlock.
+ */
 static void after_fork_in_child(void)
 {
+	after_fork();
 	pthread_rwlock_init(&fork_lock, NULL);
 	forker = 0;
 }
