@@ -54,7 +54,9 @@ static void before_fork(void)
 {
 	struct timespec deadline = in_a_second();
 
-	if (pthread_rwlock_timedwrlock(&fork_lock, &deadline))
+	/* Helgrind does not see a timed lock, and would report its unlock. */
+	if (pthread_rwlock_trywrlock(&fork_lock) &&
+	    pthread_rwlock_timedwrlock(&fork_lock, &deadline))
 		return;
 	fork_is_stuck = false;
 	forker = pthread_self();

@@ -65,6 +65,8 @@ static bool preload_libraries(const struct run *run)
 	prepend("ASAN_OPTIONS", "", "verify_asan_link_order=0");
 	/* LeakSanitizer can crash on the thread-local storage of libdw, which is loaded late. */
 	prepend("LSAN_OPTIONS", "", "intercept_tls_get_addr=0");
+	/* ThreadSanitizer counts the shim's thread, and would end a child that starts its own. */
+	prepend("TSAN_OPTIONS", "", "die_after_fork=0");
 	free(found);
 	return true;
 }

@@ -10,6 +10,7 @@
 
 #include "util/imports.h"
 #include "util/process.h"
+#include "util/untraced.h"
 
 #define BUCKET_BITS 12
 #define WORDS (VG_DEPOT_SIZE / sizeof(uintptr_t) - 2)
@@ -87,6 +88,14 @@ static struct record *reserve(enum kind kind, size_t length)
 	return record;
 }
 
+/* Readers take no lock, so a program's ThreadSanitizer would take this for a race with them. */
+static void fill(void *place, const void *bytes, size_t size)
+{
+	vg_untraced_begin();
+	memcpy(place, bytes, size);
+	vg_untraced_end();
+}
+
 static void update_mirror(size_t from)
 {
 	if (!mirror)
@@ -115,7 +124,7 @@ static void add_module(const struct vg_module *module, void *arg)
 		struct stored_module *stored = (void *)record->words;
 
 		*stored = (struct stored_module){ module->base, module->start, module->end };
-		memcpy(stored->path, module->path, size - sizeof(*stored));
+		fill(stored->path, module->path, size - sizeof(*stored));
 		publish(record);
 	}
 	pthread_mutex_unlock(&depot_lock);
@@ -163,7 +172,7 @@ static struct record *add_record(_Atomic uint32_t *bucket, enum kind kind, void 
 	record = reserve(kind, count);
 	if (!record)
 		return NULL;
-	memcpy(record->words, words, count * sizeof(*words));
+	fill(record->words, words, count * sizeof(*words));
 	record->next = *bucket;
 	publish(record);
 	*bucket = (uintptr_t *)record - own.words + 1;

@@ -9,7 +9,6 @@
 #include "shim/base/loop.h"
 #include "shim/base/own_fd.h"
 #include "shim/base/say.h"
-#include "shim/base/untraced.h"
 #include "shim/devices/devices.h"
 #include "shim/devices/sysfs.h"
 #include "shim/engine/link/link.h"
@@ -38,6 +37,7 @@
 #include "shim/wire/wire.h"
 #include "util/files.h"
 #include "util/threads.h"
+#include "util/untraced.h"
 
 struct startup {
 	sem_t done;
@@ -178,10 +178,10 @@ static void *progress_thread(void *arg)
 
 	startup->err = err;
 	sem_post(&startup->done);
-	untraced_begin();
+	vg_untraced_begin();
 	if (!err)
 		loop_run(attend);
-	untraced_end();
+	vg_untraced_end();
 	return NULL;
 }
 

@@ -16,12 +16,12 @@
 #include "report/state/live.h"
 #include "shim/base/lock.h"
 #include "shim/base/loop.h"
-#include "shim/base/untraced.h"
 #include "shim/fabric/fabric.h"
 #include "shim/fabric/network.h"
 #include "shim/wire/bind.h"
 #include "util/mix.h"
 #include "util/unscanned.h"
+#include "util/untraced.h"
 
 #define BUFFER_SIZE (64 << 10)
 /* Then timers and the program's commands get their turn. */
@@ -363,9 +363,9 @@ static bool take_for_poller(bool spins)
 	if (control_try_lock()) {
 		if (spins && !poller_timer.due)
 			leave_to_polls();
-		untraced_begin();
+		vg_untraced_begin();
 		took = take_some(udp_socket(), 1);
-		untraced_end();
+		vg_untraced_end();
 		control_unlock();
 	}
 	pthread_sigmask(SIG_SETMASK, &before, NULL);

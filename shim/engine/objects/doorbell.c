@@ -3,7 +3,7 @@
 
 #include "shim/base/lock.h"
 #include "shim/base/loop.h"
-#include "shim/base/untraced.h"
+#include "util/untraced.h"
 
 /*
  * A pause is a share of the time since a ring was last likely. The thread sleeps even while it is
@@ -37,9 +37,9 @@ static struct timer next_look = { .expired = look }, next_sweep = { .expired = s
 static void ring(struct doorbell *doorbell, uint32_t value)
 {
 	atomic_store_explicit(&doorbell->seen, value, memory_order_relaxed);
-	untraced_begin();
+	vg_untraced_begin();
 	doorbell->rung(doorbell);
-	untraced_end();
+	vg_untraced_end();
 }
 
 static bool is_rung(const struct doorbell *doorbell, uint32_t *value)
