@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <time.h>
 
+#include "util/untraced.h"
+
 /*
  * Walks read it, and a fork writes it. Each wait is bounded, since an allocator's fork handler may
  * wait for a thread whose munmap() or dlclose() has come to a walk.
@@ -43,8 +45,12 @@ static bool keep_forks_out(void)
 int vg_loader_iterate(int (*visit)(struct dl_phdr_info *info, size_t size, void *arg), void *arg)
 {
 	bool locked = keep_forks_out();
-	int result = dl_iterate_phdr(visit, arg);
+	int result;
 
+	/* ThreadSanitizer does not see the lock under which dlopen() wrote the names. */
+	vg_untraced_begin();
+	result = dl_iterate_phdr(visit, arg);
+	vg_untraced_end();
 	if (locked)
 		pthread_rwlock_unlock(&fork_lock);
 	return result;

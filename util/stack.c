@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "util/compiler.h"
+#include "util/untraced.h"
 #include "util/valgrind.h"
 
 #define STACK_SIZE (1 << 20)
@@ -96,7 +97,10 @@ static void run_on(struct large_stack *stack)
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &old);
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	/* The stack passes between threads by an atomic. */
+	vg_untraced_begin();
 	switch_to(stack);
+	vg_untraced_end();
 	VALGRIND_STACK_DEREGISTER(valgrind_id);
 	return_stack(stack);
 	pthread_setcancelstate(cancel_state, NULL);

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: MIT
-# A correct program's ThreadSanitizer finds no fault in verbguard.
+# A program's ThreadSanitizer finds no fault in verbguard.
 # ctest: ON shim
 # shellcheck source=tests/harness.bash
 . "$(dirname "$0")/../harness.bash"
@@ -9,8 +9,15 @@
 cc -g -fsanitize=thread -o program "$here/workers.c" -libverbs || skip 'cc has no ThreadSanitizer'
 
 echo 'a child finds no lock held'
-run ./program fork serve
+run ./program fork alone
 echo 'threads that share a call site have no race'
 run ./program threads
 echo "the shim's thread does not get a child ended"
-run ./program serve fork serve
+run ./program alone fork alone
+echo 'threads that get findings have no race'
+records 0 'map(.id) == ["mr-access", "mr-access", "summary"]' ./program mistakes
+
+# It shows only if the length of the path is a multiple of 8.
+echo 'a library that another thread has loaded is no race'
+cc -shared -o library-16b.so -x c /dev/null
+run ./program ./library-16b.so

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* For traced.sh to build: a correct server whose workers register memory. Each argument is a step.
- */
+/* For traced.sh to build: a server with no race. Each argument is a step. */
 // ctest: PROGRAM
+#include <dlfcn.h>
 #include <infiniband/verbs.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -10,7 +10,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static atomic_int turn;
+static const char *step;
+static struct ibv_pd *pd;
+/* Both are relaxed, so that they order nothing in the sanitizer's eyes. */
+static atomic_int tickets, turn;
 
 static void require(int ok)
 {
@@ -18,36 +21,51 @@ static void require(int ok)
 		abort();
 }
 
-/* The turns are relaxed, so that they order nothing in the sanitizer's eyes. */
-static void *register_memory(void *pd)
+static void register_memory(void)
 {
-	static atomic_int tickets;
-	int ticket = atomic_fetch_add_explicit(&tickets, 1, memory_order_relaxed);
 	char buffer[64];
-	struct ibv_mr *mr;
+	struct ibv_mr *mr = ibv_reg_mr(pd, buffer, sizeof(buffer), 0);
+
+	require(mr && !ibv_dereg_mr(mr));
+}
+
+static void *work(void *arg)
+{
+	int ticket = atomic_fetch_add_explicit(&tickets, 1, memory_order_relaxed);
 
 	while (atomic_load_explicit(&turn, memory_order_relaxed) != ticket)
 		usleep(1000);
-	mr = ibv_reg_mr(pd, buffer, sizeof(buffer), 0);
-	require(mr && !ibv_dereg_mr(mr));
+	if (!strcmp(step, "mistakes"))
+		require(!ibv_reg_mr(pd, &ticket, sizeof(ticket), IBV_ACCESS_REMOTE_WRITE));
+	else if (strchr(step, '/') && !ticket)
+		require(dlopen(step, RTLD_NOW) != NULL);
+	else
+		register_memory();
 	atomic_fetch_add_explicit(&turn, 1, memory_order_relaxed);
 	return NULL;
 }
 
-static void serve(int in_threads)
+static void work_in_threads(void)
+{
+	pthread_t threads[2];
+
+	for (int i = 0; i < 2; i++)
+		require(!pthread_create(&threads[i], NULL, work, NULL));
+	for (int i = 0; i < 2; i++)
+		pthread_join(threads[i], NULL);
+}
+
+static void serve(void)
 {
 	struct ibv_device **list = ibv_get_device_list(NULL);
 	struct ibv_context *context = list && list[0] ? ibv_open_device(list[0]) : NULL;
-	struct ibv_pd *pd = context ? ibv_alloc_pd(context) : NULL;
-	pthread_t threads[2];
 
+	pd = context ? ibv_alloc_pd(context) : NULL;
 	require(pd != NULL);
 	ibv_free_device_list(list);
-	register_memory(pd);
-	for (int i = 0; in_threads && i < 2; i++)
-		require(!pthread_create(&threads[i], NULL, register_memory, pd));
-	for (int i = 0; in_threads && i < 2; i++)
-		pthread_join(threads[i], NULL);
+	register_memory();
+	if (strcmp(step, "alone") != 0)
+		work_in_threads();
 	require(!ibv_dealloc_pd(pd) && !ibv_close_device(context));
 }
 
@@ -56,11 +74,11 @@ int main(int argc, char **argv)
 	pid_t child = 0;
 	int status = 0;
 
-	while (*++argv) {
-		if (!strcmp(*argv, "fork"))
+	while ((step = *++argv)) {
+		if (!strcmp(step, "fork"))
 			child = fork();
 		else
-			serve(!strcmp(*argv, "threads"));
+			serve();
 	}
 	return child && (waitpid(child, &status, 0) != child || status);
 }
