@@ -113,6 +113,11 @@ need_huge_pages() {
 		<(verbguard doctor --json) >/dev/null || skip 'neither frame numbers nor PAGEMAP_SCAN can be read'
 }
 
+# Valgrind's heap is so low that a count, such as the cycles that ld.so spent, can pass for a pointer
+# into a leaked block. A test that expects a leak moves the heap above them.
+high_heap=()
+[[ $HOSTTYPE != *64* ]] || high_heap=(--aspace-minaddr=0x200000000)
+
 # ---- The command
 
 # says STATUS TEXT ARGUMENT...: verbguard exits with STATUS, and prints TEXT somewhere.

@@ -15,8 +15,8 @@ logged 'Direct leak of 23456 byte'
 run ./sanitized tidy
 
 "$1" -gdwarf-4 -o plain "$here/leaky.c" -libverbs
-valgrind=(valgrind -q --error-exitcode=9 --leak-check=full '--show-leak-kinds=definite,indirect'
-	'--errors-for-leak-kinds=definite,indirect')
+valgrind=(valgrind -q "${high_heap[@]}" --error-exitcode=9 --leak-check=full
+	'--show-leak-kinds=definite,indirect' '--errors-for-leak-kinds=definite,indirect')
 exits 9 "${valgrind[@]}" ./plain
 logged '12,345 bytes in 1 blocks are indirectly lost'
 logged '23,456 bytes in 1 blocks are definitely lost'

@@ -5,9 +5,9 @@
 # shellcheck source=tests/harness.bash
 . "$(dirname "$0")/../harness.bash"
 need valgrind
-checked=(valgrind -q --error-exitcode=9 --leak-check=full '--show-leak-kinds=definite,indirect,possible'
-	'--errors-for-leak-kinds=definite,indirect' --fullpath-after=
-	"$VG_BUILD/tests/shim-checked_memory")
+checked=(valgrind -q "${high_heap[@]}" --error-exitcode=9 --leak-check=full
+	'--show-leak-kinds=definite,indirect,possible' '--errors-for-leak-kinds=definite,indirect'
+	--fullpath-after= "$VG_BUILD/tests/shim-checked_memory")
 
 exits 0 --no-checks "${checked[@]}"
 # libibverbs has possible leaks of its own.
