@@ -194,7 +194,9 @@ static enum move_result move_through(const struct peer *peer, enum direction dir
 		result = copy_one(peer, FROM_PEER, place, there, length);
 	if (result != MOVE_DONE)
 		return result;
-	result = copy_one(&self, direction == TO_PEER ? FROM_PEER : TO_PEER, place, here, length);
+	/* A read either way, so that a sandbox forbids a move at every address or at none. */
+	result = direction == TO_PEER ? copy_one(&self, FROM_PEER, place, here, length) :
+					copy_one(&self, FROM_PEER, here, place, length);
 	if (result != MOVE_DONE)
 		return result == MOVE_REMOTE_FAULT ? MOVE_LOCAL_FAULT : result;
 	return direction == TO_PEER ? copy_one(peer, TO_PEER, place, there, length) : MOVE_DONE;

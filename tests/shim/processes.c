@@ -315,16 +315,22 @@ static void forbid_copies(void)
 	assert_int_equal(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
 }
 
-/* A datagram, which EFA has too. */
-static struct end *join_by_datagrams(int link)
+static void offer_a_receive(struct end *end, int link)
 {
-	struct end *end = open_pair(.type = IBV_QPT_UD);
 	struct address address = end_address(end);
 
 	send_all(link, &address, sizeof(address));
 	receive_all(link, &end->remote, sizeof(end->remote));
 	receive_at(end, 0, 1024);
 	meet(link);
+}
+
+/* A datagram, which EFA has too. */
+static struct end *join_by_datagrams(int link)
+{
+	struct end *end = open_pair(.type = IBV_QPT_UD);
+
+	offer_a_receive(end, link);
 	return end;
 }
 
@@ -356,6 +362,25 @@ static void a_forbidden_copy_goes_as_a_packet_on_efa(void)
 	a_forbidden_copy_goes_as_a_packet();
 }
 
+/* So many of mlx5's smallest receives fill a page. */
+#define PLACES 256
+
+/* How a receive is read depends on where it lies. Only a process's first datagram reads one. */
+static void a_forbidden_copy_hides_no_receive(void)
+{
+	struct end *end = open_pair(.type = IBV_QPT_UD, .depth = PLACES, .max_sge = 1);
+
+	for (int i = 0; i < PLACES; i++) {
+		int link;
+		pid_t child = spawn(send_under_seccomp, NULL, &link);
+
+		offer_a_receive(end, link);
+		await_exit(child);
+		await_success(end->recv_cq);
+		close(link);
+	}
+}
+
 static const struct scenario scenarios[] = {
 	SCENARIO(a_peer_that_execs_is_never_written_to),
 	SCENARIO(a_peer_that_execs_leaves_receives_alone),
@@ -369,6 +394,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(a_burst_of_connections_loses_none),
 	SCENARIO(a_forbidden_copy_goes_as_a_packet),
 	SCENARIO(a_forbidden_copy_goes_as_a_packet_on_efa, .options = "device=shim:efa"),
+	SCENARIO(a_forbidden_copy_hides_no_receive, .devices = "shim:mlx5"),
 	SCENARIO(closing_a_channel_does_not_wake_its_reader),
 };
 
