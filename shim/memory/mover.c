@@ -194,12 +194,13 @@ enum move_result mover_copy(const struct peer *peer, enum direction direction, v
 	return process_vm_copy(peer, direction, local, remote, length);
 }
 
-/* The kernel judges the right before it looks at the address. */
+/* The kernel judges the right before it looks at the address, at which nothing can be mapped. */
 bool mover_may_copy(const struct peer *peer)
 {
-	char byte;
+	char byte = 0;
 
-	return mover_copy(peer, FROM_PEER, &byte, 0, sizeof(byte)) != MOVE_FORBIDDEN;
+	return mover_copy(peer, FROM_PEER, &byte, UINTPTR_MAX, sizeof(byte)) != MOVE_FORBIDDEN &&
+	       mover_copy(peer, TO_PEER, &byte, UINTPTR_MAX, sizeof(byte)) != MOVE_FORBIDDEN;
 }
 
 size_t mover_reach(const struct peer *peer, uint64_t addr, size_t length, bool write)

@@ -34,7 +34,7 @@ enum move_result mover_run(const struct peer *peer, enum direction direction,
 /* For a few bytes of the shim's own, to or from one place in the peer. */
 enum move_result mover_copy(const struct peer *peer, enum direction direction, void *local,
 			    uint64_t remote, size_t length);
-/* Whether the system lets this process touch the peer's memory. */
+/* Whether the system lets this process both read and write the peer's memory. */
 bool mover_may_copy(const struct peer *peer);
 /*
  * For a finding: how many bytes from `addr` on lie in pages that allow an access. To try a write it

@@ -194,7 +194,7 @@ static enum move_result move_through(const struct peer *peer, enum direction dir
 		result = copy_one(peer, FROM_PEER, place, there, length);
 	if (result != MOVE_DONE)
 		return result;
-	/* A read either way, so that a sandbox forbids a move at every address or at none. */
+	/* A read needs only process_vm_readv() wherever it lies: a sandbox may allow no more. */
 	result = direction == TO_PEER ? copy_one(&self, FROM_PEER, place, here, length) :
 					copy_one(&self, FROM_PEER, here, place, length);
 	if (result != MOVE_DONE)

@@ -381,6 +381,32 @@ static void a_forbidden_copy_hides_no_receive(void)
 	}
 }
 
+static void send_nothing_under_seccomp(int link, void *arg)
+{
+	struct end end;
+
+	forbid_copies();
+	end_join(&end, link);
+	meet(link);
+	post_at(&end, IBV_WR_SEND, 0, 0);
+	await_success(end.send_cq);
+}
+
+/* It has no byte whose copy could be refused, but on mlx5 its completion is a copy. */
+static void a_forbidden_copy_loses_no_empty_message(void)
+{
+	struct end end;
+	int link;
+	pid_t child = spawn(send_nothing_under_seccomp, NULL, &link);
+
+	end_join(&end, link);
+	receive_at(&end, 0, 64);
+	meet(link);
+	await_exit(child);
+	assert_int_equal(await_success(end.recv_cq).byte_len, 0);
+	end_close(&end);
+}
+
 static const struct scenario scenarios[] = {
 	SCENARIO(a_peer_that_execs_is_never_written_to),
 	SCENARIO(a_peer_that_execs_leaves_receives_alone),
@@ -395,6 +421,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(a_forbidden_copy_goes_as_a_packet),
 	SCENARIO(a_forbidden_copy_goes_as_a_packet_on_efa, .options = "device=shim:efa"),
 	SCENARIO(a_forbidden_copy_hides_no_receive, .devices = "shim:mlx5"),
+	SCENARIO(a_forbidden_copy_loses_no_empty_message),
 	SCENARIO(closing_a_channel_does_not_wake_its_reader),
 };
 
