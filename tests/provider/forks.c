@@ -38,8 +38,11 @@ static void *register_slowly(void *arg)
 	struct end *end = arg;
 
 	dawdles = true;
-	while (!stop)
+	while (!stop) {
 		assert_int_equal(ibv_dereg_mr(must_register(end, end->buffer, 64, 0)), 0);
+		/* Under the launcher only the first registration walks, and could be missed. */
+		assert_int_equal(dlclose(dlopen(NULL, RTLD_NOW)), 0);
+	}
 	return NULL;
 }
 
