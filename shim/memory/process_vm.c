@@ -17,6 +17,10 @@
 #include "util/valgrind.h"
 
 #define BUFFER_SIZE (64 << 10)
+/* What a realigned move takes at a time by way of the stack. */
+#define SPARE_SIZE 256
+/* Two places half of this apart lie well with each other, whatever multiple of it is added. */
+#define PLACE_SPAN 256
 
 #define CPUID_FAST_SHORT_MOVES (1 << 4)
 
@@ -187,7 +191,7 @@ static enum move_result copy_one(const struct peer *peer, enum direction directi
 static enum move_result move_through(const struct peer *peer, enum direction direction,
 				     char *buffer, char *here, char *there, size_t length)
 {
-	char *place = buffer + ((uintptr_t)there + ALIAS_SPAN / 2 - (uintptr_t)buffer) % ALIAS_SPAN;
+	char *place = buffer + ((uintptr_t)there + PLACE_SPAN / 2 - (uintptr_t)buffer) % PLACE_SPAN;
 	enum move_result result = MOVE_DONE;
 
 	if (direction == FROM_PEER)
@@ -202,12 +206,16 @@ static enum move_result move_through(const struct peer *peer, enum direction dir
 	return direction == TO_PEER ? copy_one(peer, TO_PEER, place, there, length) : MOVE_DONE;
 }
 
+/* It must work without the heap: a completion that is not written is not tried again. */
 static VG_COLD enum move_result move_realigned(const struct peer *peer, const struct move *move,
 					       size_t *moved)
 {
 	const struct iovec *local = move->local, *end = local + move->local_count;
-	char *buffer = malloc(min_u64(move->length, BUFFER_SIZE) + ALIAS_SPAN);
-	enum move_result result = buffer ? MOVE_DONE : MOVE_BLOCKED;
+	size_t size = min_u64(move->length, BUFFER_SIZE);
+	char *heap = size > SPARE_SIZE ? malloc(size + PLACE_SPAN) : NULL;
+	char spare[SPARE_SIZE + PLACE_SPAN], *buffer = heap ? heap : spare;
+	size_t most = heap ? BUFFER_SIZE : SPARE_SIZE;
+	enum move_result result = MOVE_DONE;
 	struct iovec here = {};
 
 	for (*moved = 0; result == MOVE_DONE && (here.iov_len || local < end);) {
@@ -215,12 +223,12 @@ static VG_COLD enum move_result move_realigned(const struct peer *peer, const st
 		size_t part;
 
 		here = here.iov_len ? here : *local++;
-		part = min_u64(here.iov_len, BUFFER_SIZE - (uintptr_t)there % sizeof(uint64_t));
+		part = min_u64(here.iov_len, most - (uintptr_t)there % sizeof(uint64_t));
 		result = move_through(peer, move->direction, buffer, here.iov_base, there, part);
 		*moved += result == MOVE_DONE ? part : 0;
 		here = (struct iovec){ (char *)here.iov_base + part, here.iov_len - part };
 	}
-	free(buffer);
+	free(heap);
 	return result;
 }
 
