@@ -194,13 +194,25 @@ enum move_result mover_copy(const struct peer *peer, enum direction direction, v
 	return process_vm_copy(peer, direction, local, remote, length);
 }
 
-/* The kernel judges the right before it looks at the address, at which nothing can be mapped. */
+/* A sandbox that allows process_vm_readv() alone leaves the right to write through procfs. */
+enum move_result mover_put(const struct peer *peer, void *local, uint64_t remote, size_t length)
+{
+	enum move_result result = mover_copy(peer, TO_PEER, local, remote, length);
+
+	if (likely(result != MOVE_FORBIDDEN))
+		return result;
+	return process_vm_force(peer, TO_PEER, (uintptr_t)local, remote, length);
+}
+
+/*
+ * The kernel judges the right before it looks at the address. No write is tried: a sandbox may kill
+ * for one, and allow a program that only reads.
+ */
 bool mover_may_copy(const struct peer *peer)
 {
-	char byte = 0;
+	char byte;
 
-	return mover_copy(peer, FROM_PEER, &byte, UINTPTR_MAX, sizeof(byte)) != MOVE_FORBIDDEN &&
-	       mover_copy(peer, TO_PEER, &byte, UINTPTR_MAX, sizeof(byte)) != MOVE_FORBIDDEN;
+	return mover_copy(peer, FROM_PEER, &byte, 0, sizeof(byte)) != MOVE_FORBIDDEN;
 }
 
 size_t mover_reach(const struct peer *peer, uint64_t addr, size_t length, bool write)

@@ -34,7 +34,9 @@ enum move_result mover_run(const struct peer *peer, enum direction direction,
 /* For a few bytes of the shim's own, to or from one place in the peer. */
 enum move_result mover_copy(const struct peer *peer, enum direction direction, void *local,
 			    uint64_t remote, size_t length);
-/* Whether the system lets this process both read and write the peer's memory. */
+/* The same for a write that is too late to be sent as a packet, such as a completion's. */
+enum move_result mover_put(const struct peer *peer, void *local, uint64_t remote, size_t length);
+/* Whether the system lets this process read the peer's memory. */
 bool mover_may_copy(const struct peer *peer);
 /*
  * For a finding: how many bytes from `addr` on lie in pages that allow an access. To try a write it

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -301,18 +302,23 @@ static void a_burst_of_connections_loses_none(void)
 	rdma_destroy_event_channel(client);
 }
 
-static void forbid_copies(void)
+static void filter_writes(uint32_t action)
 {
 	struct sock_filter filter[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_writev, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, action),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 	struct sock_fprog program = { ARRAY_SIZE(filter), filter };
 
 	assert_int_equal(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
 	assert_int_equal(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
+}
+
+static void forbid_copies(void)
+{
+	filter_writes(SECCOMP_RET_ERRNO | EPERM);
 }
 
 static void offer_a_receive(struct end *end, int link)
@@ -383,21 +389,25 @@ static void a_forbidden_copy_hides_no_receive(void)
 
 static void send_nothing_under_seccomp(int link, void *arg)
 {
+	bool late = *(bool *)arg;
 	struct end end;
 
-	forbid_copies();
+	if (!late)
+		forbid_copies();
 	end_join(&end, link);
+	if (late)
+		forbid_copies();
 	meet(link);
 	post_at(&end, IBV_WR_SEND, 0, 0);
 	await_success(end.send_cq);
 }
 
 /* It has no byte whose copy could be refused, but on mlx5 its completion is a copy. */
-static void a_forbidden_copy_loses_no_empty_message(void)
+static void receive_nothing(bool late)
 {
 	struct end end;
 	int link;
-	pid_t child = spawn(send_nothing_under_seccomp, NULL, &link);
+	pid_t child = spawn(send_nothing_under_seccomp, &late, &link);
 
 	end_join(&end, link);
 	receive_at(&end, 0, 64);
@@ -405,6 +415,82 @@ static void a_forbidden_copy_loses_no_empty_message(void)
 	await_exit(child);
 	assert_int_equal(await_success(end.recv_cq).byte_len, 0);
 	end_close(&end);
+}
+
+static void a_forbidden_copy_loses_no_empty_message(void)
+{
+	receive_nothing(false);
+}
+
+static void a_late_sandbox_loses_no_empty_message(void)
+{
+	receive_nothing(true);
+}
+
+static void read_under_seccomp(int link, void *arg)
+{
+	struct end end;
+
+	filter_writes(SECCOMP_RET_KILL_PROCESS);
+	end_join(&end, link);
+	meet(link);
+	post_at(&end, IBV_WR_RDMA_READ, 0, 64);
+	await_success(end.send_cq);
+	assert_int_equal(end.buffer[0], 'x');
+}
+
+static void a_reader_is_not_killed_for_a_write(void)
+{
+	struct end end;
+	int link;
+	pid_t child = spawn(read_under_seccomp, NULL, &link);
+
+	end_join(&end, link);
+	end.buffer[0] = 'x';
+	meet(link);
+	await_exit(child);
+	end_close(&end);
+}
+
+static void exhaust_heap(void)
+{
+	static void *volatile block;
+
+	assert_int_equal(setrlimit(RLIMIT_DATA, &(struct rlimit){ 1, 1 }), 0);
+	for (int i = 0; i < 1 << 16 && (!i || block); i++)
+		block = malloc(1024);
+	assert_null(block);
+}
+
+static void send_without_heap(int link, void *arg)
+{
+	struct end *end = join_by_datagrams(link);
+
+	for (int i = 0; i < PLACES; i++) {
+		post_at(end, IBV_WR_SEND, 0, 64);
+		await_success(end->send_cq);
+		if (!i)
+			exhaust_heap();
+	}
+}
+
+static void a_sender_out_of_memory_loses_no_datagram(void)
+{
+	struct end *end;
+	pid_t child;
+	int link;
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+	skip_scenario("a sanitizer ends a program whose heap is full");
+#endif
+	child = spawn(send_without_heap, NULL, &link);
+	end = open_pair(.type = IBV_QPT_UD, .depth = PLACES, .recv_cq_size = PLACES, .max_sge = 1);
+	for (int i = 1; i < PLACES; i++)
+		receive_at(end, 0, 1024);
+	offer_a_receive(end, link);
+	await_exit(child);
+	for (int i = 0; i < PLACES; i++)
+		assert_int_equal(await_success(end->recv_cq).byte_len, GRH_SIZE + 64);
 }
 
 static const struct scenario scenarios[] = {
@@ -422,6 +508,9 @@ static const struct scenario scenarios[] = {
 	SCENARIO(a_forbidden_copy_goes_as_a_packet_on_efa, .options = "device=shim:efa"),
 	SCENARIO(a_forbidden_copy_hides_no_receive, .devices = "shim:mlx5"),
 	SCENARIO(a_forbidden_copy_loses_no_empty_message),
+	SCENARIO(a_late_sandbox_loses_no_empty_message),
+	SCENARIO(a_reader_is_not_killed_for_a_write),
+	SCENARIO(a_sender_out_of_memory_loses_no_datagram),
 	SCENARIO(closing_a_channel_does_not_wake_its_reader),
 };
 

@@ -48,8 +48,10 @@ static inline _Atomic(uint32_t) *mlx5_word(const struct shared_ring *ring, unsig
 static inline bool mlx5_copy(const struct peer *peer, enum direction direction, void *local,
 			     uint64_t remote, size_t length)
 {
+	if (peer != &self && direction == TO_PEER)
+		return mover_put(peer, local, remote, length) == MOVE_DONE;
 	if (peer != &self)
-		return mover_copy(peer, direction, local, remote, length) == MOVE_DONE;
+		return mover_copy(peer, FROM_PEER, local, remote, length) == MOVE_DONE;
 	if (direction == TO_PEER)
 		memcpy(to_pointer(remote), local, length);
 	else
