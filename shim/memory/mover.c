@@ -204,15 +204,12 @@ enum move_result mover_put(const struct peer *peer, void *local, uint64_t remote
 	return process_vm_force(peer, TO_PEER, (uintptr_t)local, remote, length);
 }
 
-/*
- * The kernel judges the right before it looks at the address. No write is tried: a sandbox may kill
- * for one, and allow a program that only reads.
- */
-bool mover_may_copy(const struct peer *peer)
+/* The kernel judges the right before it looks at the address, at which nothing can be mapped. */
+bool mover_may_copy(const struct peer *peer, enum direction direction)
 {
-	char byte;
+	char byte = 0;
 
-	return mover_copy(peer, FROM_PEER, &byte, 0, sizeof(byte)) != MOVE_FORBIDDEN;
+	return mover_copy(peer, direction, &byte, UINTPTR_MAX, sizeof(byte)) != MOVE_FORBIDDEN;
 }
 
 size_t mover_reach(const struct peer *peer, uint64_t addr, size_t length, bool write)

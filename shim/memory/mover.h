@@ -36,8 +36,8 @@ enum move_result mover_copy(const struct peer *peer, enum direction direction, v
 			    uint64_t remote, size_t length);
 /* The same for a write that is too late to be sent as a packet, such as a completion's. */
 enum move_result mover_put(const struct peer *peer, void *local, uint64_t remote, size_t length);
-/* Whether the system lets this process read the peer's memory. */
-bool mover_may_copy(const struct peer *peer);
+/* It tries a copy, for which a sandbox may kill: ask about a write only when one is due. */
+bool mover_may_copy(const struct peer *peer, enum direction direction);
 /*
  * For a finding: how many bytes from `addr` on lie in pages that allow an access. To try a write it
  * puts a byte of each page back, so the range must be a failed request's to write.

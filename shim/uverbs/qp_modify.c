@@ -226,7 +226,7 @@ static void meet_destination(struct qp *qp)
 				    peer_find(qpn_node(qp->attr.dest_qp_num), 0);
 	uint32_t index = qpn_index(qp->attr.dest_qp_num);
 
-	if (peer && peer != &self && packet_link && !mover_may_copy(peer))
+	if (peer && peer != &self && packet_link && !mover_may_copy(peer, FROM_PEER))
 		peer->no_copy = true;
 	qp->dest_serial = peer ? peer->serial : UINT64_MAX;
 	qp->dest_pid = peer ? process_of(peer).pid : 0;

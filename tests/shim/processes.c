@@ -397,6 +397,8 @@ static void send_nothing_under_seccomp(int link, void *arg)
 	end_join(&end, link);
 	if (late)
 		forbid_copies();
+	/* This shuts procfs too. */
+	assert_int_equal(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), 0);
 	meet(link);
 	post_at(&end, IBV_WR_SEND, 0, 0);
 	await_success(end.send_cq);
@@ -425,6 +427,32 @@ static void a_forbidden_copy_loses_no_empty_message(void)
 static void a_late_sandbox_loses_no_empty_message(void)
 {
 	receive_nothing(true);
+}
+
+static void send_too_much_under_seccomp(int link, void *arg)
+{
+	struct end end;
+
+	forbid_copies();
+	end_join(&end, link);
+	meet(link);
+	post_at(&end, IBV_WR_SEND, 0, 128);
+	assert_int_equal(await_completion(end.send_cq).status, IBV_WC_REM_INV_REQ_ERR);
+}
+
+static void a_forbidden_copy_loses_no_error(void)
+{
+	struct end end;
+	int link;
+	pid_t child = spawn(send_too_much_under_seccomp, NULL, &link);
+
+	end_join(&end, link);
+	receive_at(&end, 0, 64);
+	meet(link);
+	await_exit(child);
+	assert_int_equal(await_completion(end.recv_cq).status, IBV_WC_LOC_LEN_ERR);
+	expect("error", "recv-size", "holds 64 bytes");
+	end_close(&end);
 }
 
 static void read_under_seccomp(int link, void *arg)
@@ -509,6 +537,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(a_forbidden_copy_hides_no_receive, .devices = "shim:mlx5"),
 	SCENARIO(a_forbidden_copy_loses_no_empty_message),
 	SCENARIO(a_late_sandbox_loses_no_empty_message),
+	SCENARIO(a_forbidden_copy_loses_no_error, .devices = "shim:mlx5"),
 	SCENARIO(a_reader_is_not_killed_for_a_write),
 	SCENARIO(a_sender_out_of_memory_loses_no_datagram),
 	SCENARIO(closing_a_channel_does_not_wake_its_reader),

@@ -468,6 +468,13 @@ static VG_COLD enum ibv_wc_status lack_receive(struct responder *responder)
 	return responder_moved(responder, result == MOVE_FORBIDDEN ? result : MOVE_PEER_GONE);
 }
 
+/* For a message with no byte whose copy could be refused while there is time for a packet. */
+static bool may_complete(const struct responder *responder)
+{
+	return responder->peer == &self || !ring_ops(&responder->qp->rq.ring)->recv_reach ||
+	       mover_may_copy(responder->peer, TO_PEER);
+}
+
 static __attribute__((noinline)) enum ibv_wc_status receive_message(struct responder *responder,
 								    const struct segment *segment,
 								    struct transfer *transfer)
@@ -479,6 +486,8 @@ static __attribute__((noinline)) enum ibv_wc_status receive_message(struct respo
 		return responder_moved(responder, MOVE_PEER_GONE);
 	if (!taken)
 		return lack_receive(responder);
+	if (unlikely(!segment->length) && !may_complete(responder))
+		return responder_moved(responder, MOVE_FORBIDDEN);
 	describe_message(responder, segment);
 	if (segment->flags & VG_OP_PAYLOAD)
 		return place_payload(responder, &receive.list, segment, transfer);
