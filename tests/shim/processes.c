@@ -437,7 +437,7 @@ static void send_too_much_under_seccomp(int link, void *arg)
 	end_join(&end, link);
 	meet(link);
 	post_at(&end, IBV_WR_SEND, 0, 128);
-	assert_int_equal(await_completion(end.send_cq).status, IBV_WC_REM_INV_REQ_ERR);
+	await_status(end.send_cq, IBV_WC_REM_INV_REQ_ERR);
 }
 
 static void a_forbidden_copy_loses_no_error(void)
@@ -450,7 +450,7 @@ static void a_forbidden_copy_loses_no_error(void)
 	receive_at(&end, 0, 64);
 	meet(link);
 	await_exit(child);
-	assert_int_equal(await_completion(end.recv_cq).status, IBV_WC_LOC_LEN_ERR);
+	await_status(end.recv_cq, IBV_WC_LOC_LEN_ERR);
 	expect("error", "recv-size", "holds 64 bytes");
 	end_close(&end);
 }
