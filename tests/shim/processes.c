@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -429,6 +430,44 @@ static void a_late_sandbox_loses_no_empty_message(void)
 	receive_nothing(true);
 }
 
+static void send_before_and_under_seccomp(int link, void *arg)
+{
+	struct end end;
+
+	end_join(&end, link);
+	meet(link);
+	post_at(&end, IBV_WR_SEND, 0, 64);
+	await_success(end.send_cq);
+	forbid_copies();
+	assert_int_equal(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), 0);
+	post_at(&end, IBV_WR_SEND, 0, 64);
+	await_success(end.send_cq);
+}
+
+/* The sender maps a sealed memfd, so the bytes need no system call. */
+static void a_sandbox_loses_no_message_into_shared_memory(void)
+{
+	struct end end;
+	int link, fd = memfd_create("receives", MFD_ALLOW_SEALING);
+	pid_t child = spawn(send_before_and_under_seccomp, NULL, &link);
+	struct ibv_mr *mr;
+	void *shared;
+
+	assert_int_equal(ftruncate(fd, BUFFER_SIZE), 0);
+	assert_int_equal(fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL), 0);
+	shared = mmap(NULL, BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	end_join(&end, link);
+	mr = must_register(&end, shared, BUFFER_SIZE, IBV_ACCESS_LOCAL_WRITE);
+	for (int i = 0; i < 2; i++)
+		assert_int_equal(post_receive(&end, i, sge_in(mr, 0, 64)), 0);
+	meet(link);
+	await_exit(child);
+	for (int i = 0; i < 2; i++)
+		assert_int_equal(await_success(end.recv_cq).wr_id, i);
+	assert_int_equal(ibv_dereg_mr(mr), 0);
+	end_close(&end);
+}
+
 static void send_too_much_under_seccomp(int link, void *arg)
 {
 	struct end end;
@@ -537,6 +576,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(a_forbidden_copy_hides_no_receive, .devices = "shim:mlx5"),
 	SCENARIO(a_forbidden_copy_loses_no_empty_message),
 	SCENARIO(a_late_sandbox_loses_no_empty_message),
+	SCENARIO(a_sandbox_loses_no_message_into_shared_memory),
 	SCENARIO(a_forbidden_copy_loses_no_error, .devices = "shim:mlx5"),
 	SCENARIO(a_reader_is_not_killed_for_a_write),
 	SCENARIO(a_sender_out_of_memory_loses_no_datagram),

@@ -15,6 +15,7 @@
 #include "shim/fabric/peer.h"
 #include "shim/fabric/shared_lock.h"
 #include "shim/memory/mover.h"
+#include "shim/memory/views.h"
 #include "spec/opcodes.h"
 
 /* An RC responder acknowledges to the QP that it is connected to, so no other hears from it. */
@@ -468,11 +469,17 @@ static VG_COLD enum ibv_wc_status lack_receive(struct responder *responder)
 	return responder_moved(responder, result == MOVE_FORBIDDEN ? result : MOVE_PEER_GONE);
 }
 
-/* For a message with no byte whose copy could be refused while there is time for a packet. */
-static bool may_complete(const struct responder *responder)
+/*
+ * A completion in private memory is a write that a sandbox may refuse, too late for a packet. The
+ * payload's copy shows that in time, unless it is empty or goes through a view.
+ */
+static bool may_complete(const struct responder *responder, const struct segment *segment)
 {
-	return responder->peer == &self || !ring_ops(&responder->qp->rq.ring)->recv_reach ||
-	       mover_may_copy(responder->peer, TO_PEER);
+	const struct peer *peer = responder->peer;
+
+	if (peer == &self || (segment->length && !peer_has_shares(peer)))
+		return true;
+	return !ring_ops(&responder->qp->rq.ring)->recv_reach || mover_may_copy(peer, TO_PEER);
 }
 
 static __attribute__((noinline)) enum ibv_wc_status receive_message(struct responder *responder,
@@ -486,7 +493,7 @@ static __attribute__((noinline)) enum ibv_wc_status receive_message(struct respo
 		return responder_moved(responder, MOVE_PEER_GONE);
 	if (!taken)
 		return lack_receive(responder);
-	if (unlikely(!segment->length) && !may_complete(responder))
+	if (unlikely(!may_complete(responder, segment)))
 		return responder_moved(responder, MOVE_FORBIDDEN);
 	describe_message(responder, segment);
 	if (segment->flags & VG_OP_PAYLOAD)
