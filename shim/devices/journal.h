@@ -12,37 +12,43 @@
 /* Where the place of a receive queue in its node would be. */
 #define JOURNAL_NO_RECEIVE UINT64_MAX
 
-/* Writes that byte of the next entry, and moves the ring's position on. */
-typedef void hand_over_fn(const struct peer *peer, struct shared_ring *ring, uint8_t last_byte);
+/* Writes that byte of the next entry, and moves the ring's position on. Fails if it may not. */
+typedef bool hand_over_fn(const struct peer *peer, struct shared_ring *ring, uint8_t last_byte);
 
-/* Each step may be taken twice. */
-static inline void journal_apply(const struct peer *peer, struct shared_cq *cq,
+/* Each step may be taken twice. If the second is forbidden, the first is undone. */
+static inline bool journal_apply(const struct peer *peer, struct shared_cq *cq,
 				 hand_over_fn *hand_over)
 {
 	uint64_t place = cq->journal.rq;
+	struct shared_recv_queue *rq = NULL;
+	uint32_t consumer = 0;
+	bool done;
 
 	if (place <= sizeof(*peer->node) - sizeof(struct shared_recv_queue) &&
 	    !(place % _Alignof(struct shared_recv_queue))) {
-		struct shared_recv_queue *rq = (void *)((char *)peer->node + place);
-
+		rq = (void *)((char *)peer->node + place);
+		consumer = rq->ring.position;
 		rq->ring.position = cq->journal.rq_consumer;
 	} else if (place != JOURNAL_NO_RECEIVE) {
 		node_damaged(peer, "the journal of a CQ");
 	}
-	if (cq->ring.position != cq->journal.cq_producer)
-		hand_over(peer, &cq->ring, cq->journal.last_byte);
+	done = cq->ring.position == cq->journal.cq_producer ||
+	       hand_over(peer, &cq->ring, cq->journal.last_byte);
+	if (unlikely(!done) && rq)
+		rq->ring.position = consumer;
 	atomic_store_explicit(&cq->journal.rq, 0, memory_order_release);
+	return done;
 }
 
 /* The caller has set the journal's last_byte if it `adds`, and its rq_consumer for an `rq`. */
-static inline void journal_commit(const struct peer *peer, struct shared_cq *cq, bool adds,
+static inline bool journal_commit(const struct peer *peer, struct shared_cq *cq, bool adds,
 				  const struct shared_recv_queue *rq, hand_over_fn *hand_over)
 {
 	cq->journal.cq_producer = cq->ring.position + adds;
 	atomic_store_explicit(&cq->journal.rq,
 			      rq ? (uintptr_t)rq - (uintptr_t)peer->node : JOURNAL_NO_RECEIVE,
 			      memory_order_release);
-	journal_apply(peer, cq, hand_over);
+	return journal_apply(peer, cq, hand_over);
 }
 
 /* The holder may also have been killed before the engine had counted its completion. */

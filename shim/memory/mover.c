@@ -194,16 +194,6 @@ enum move_result mover_copy(const struct peer *peer, enum direction direction, v
 	return process_vm_copy(peer, direction, local, remote, length);
 }
 
-/* A sandbox that allows process_vm_readv() alone leaves the right to write through procfs. */
-enum move_result mover_put(const struct peer *peer, void *local, uint64_t remote, size_t length)
-{
-	enum move_result result = mover_copy(peer, TO_PEER, local, remote, length);
-
-	if (likely(result != MOVE_FORBIDDEN))
-		return result;
-	return process_vm_force(peer, TO_PEER, (uintptr_t)local, remote, length);
-}
-
 /* The kernel judges the right before it looks at the address, at which nothing can be mapped. */
 bool mover_may_copy(const struct peer *peer, enum direction direction)
 {

@@ -34,8 +34,6 @@ enum move_result mover_run(const struct peer *peer, enum direction direction,
 /* For a few bytes of the shim's own, to or from one place in the peer. */
 enum move_result mover_copy(const struct peer *peer, enum direction direction, void *local,
 			    uint64_t remote, size_t length);
-/* The same for a write that is too late to be sent as a packet, such as a completion's. */
-enum move_result mover_put(const struct peer *peer, void *local, uint64_t remote, size_t length);
 /* It tries a copy, for which a sandbox may kill: ask about a write only when one is due. */
 bool mover_may_copy(const struct peer *peer, enum direction direction);
 /*

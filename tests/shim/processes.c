@@ -322,6 +322,11 @@ static void forbid_copies(void)
 	filter_writes(SECCOMP_RET_ERRNO | EPERM);
 }
 
+static void shut_procfs(void)
+{
+	assert_int_equal(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), 0);
+}
+
 static void offer_a_receive(struct end *end, int link)
 {
 	struct address address = end_address(end);
@@ -398,8 +403,7 @@ static void send_nothing_under_seccomp(int link, void *arg)
 	end_join(&end, link);
 	if (late)
 		forbid_copies();
-	/* This shuts procfs too. */
-	assert_int_equal(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), 0);
+	shut_procfs();
 	meet(link);
 	post_at(&end, IBV_WR_SEND, 0, 0);
 	await_success(end.send_cq);
@@ -439,7 +443,7 @@ static void send_before_and_under_seccomp(int link, void *arg)
 	post_at(&end, IBV_WR_SEND, 0, 64);
 	await_success(end.send_cq);
 	forbid_copies();
-	assert_int_equal(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), 0);
+	shut_procfs();
 	post_at(&end, IBV_WR_SEND, 0, 64);
 	await_success(end.send_cq);
 }
@@ -474,6 +478,7 @@ static void send_too_much_under_seccomp(int link, void *arg)
 
 	forbid_copies();
 	end_join(&end, link);
+	shut_procfs();
 	meet(link);
 	post_at(&end, IBV_WR_SEND, 0, 128);
 	await_status(end.send_cq, IBV_WC_REM_INV_REQ_ERR);
@@ -487,9 +492,11 @@ static void a_forbidden_copy_loses_no_error(void)
 
 	end_join(&end, link);
 	receive_at(&end, 0, 64);
+	receive_at(&end, 64, 64);
 	meet(link);
 	await_exit(child);
 	await_status(end.recv_cq, IBV_WC_LOC_LEN_ERR);
+	await_status(end.recv_cq, IBV_WC_WR_FLUSH_ERR);
 	expect("error", "recv-size", "holds 64 bytes");
 	end_close(&end);
 }
@@ -517,6 +524,123 @@ static void a_reader_is_not_killed_for_a_write(void)
 	meet(link);
 	await_exit(child);
 	end_close(&end);
+}
+
+static void read_too_far_under_seccomp(int link, void *arg)
+{
+	struct end end;
+
+	filter_writes(SECCOMP_RET_KILL_PROCESS);
+	end_join(&end, link);
+	meet(link);
+	end.remote.addr += ROOMY_SIZE;
+	post_at(&end, IBV_WR_RDMA_READ, 0, 64);
+	await_status(end.send_cq, IBV_WC_REM_ACCESS_ERR);
+}
+
+static void a_refused_reader_is_not_killed_for_a_flush(void)
+{
+	struct end end;
+	int link;
+	pid_t child = spawn(read_too_far_under_seccomp, NULL, &link);
+
+	end_join(&end, link);
+	receive_at(&end, 0, 64);
+	meet(link);
+	await_exit(child);
+	await_status(end.recv_cq, IBV_WC_WR_FLUSH_ERR);
+	expect("error", "remote-bounds", "64 bytes past the end");
+	end_close(&end);
+}
+
+static void invalidate_under_seccomp(int link, void *arg)
+{
+	struct ibv_send_wr wr;
+	struct end end;
+
+	forbid_copies();
+	end_join(&end, link);
+	wr = request(&end, IBV_WR_SEND_WITH_INV, NULL, 0);
+	receive_all(link, &wr.invalidate_rkey, sizeof(wr.invalidate_rkey));
+	must_post(&end, wr);
+	await_success(end.send_cq);
+}
+
+/* The message is sent twice, and the second time must still find its window. */
+static void a_forbidden_copy_fails_no_invalidation(void)
+{
+	struct ibv_send_wr bind;
+	struct ibv_mr *mr;
+	struct ibv_mw *mw;
+	struct end end;
+	int link;
+	pid_t child = spawn(invalidate_under_seccomp, NULL, &link);
+
+	end_join(&end, link);
+	mr = must_register(&end, end.buffer, 64, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND);
+	mw = ibv_alloc_mw(end.pd, IBV_MW_TYPE_2);
+	assert_non_null(mw);
+	bind = request(&end, IBV_WR_BIND_MW, NULL, 0);
+	bind.bind_mw.mw = mw;
+	bind.bind_mw.rkey = ibv_inc_rkey(mw->rkey);
+	bind.bind_mw.bind_info =
+		(struct ibv_mw_bind_info){ mr, (uintptr_t)end.buffer, 64, IBV_ACCESS_REMOTE_READ };
+	must_post(&end, bind);
+	await_success(end.send_cq);
+	receive_at(&end, 0, 64);
+	send_all(link, &bind.bind_mw.rkey, sizeof(bind.bind_mw.rkey));
+	await_exit(child);
+	assert_int_equal(await_success(end.recv_cq).invalidated_rkey, bind.bind_mw.rkey);
+	assert_int_equal(ibv_dealloc_mw(mw), 0);
+	assert_int_equal(ibv_dereg_mr(mr), 0);
+	end_close(&end);
+}
+
+#define STREAM_LENGTH 60
+
+static void send_a_stream(int link, void *arg)
+{
+	struct end end;
+
+	end_join(&end, link);
+	meet(link);
+	for (int i = 0; i < STREAM_LENGTH; i++) {
+		end.buffer[0] = i;
+		post_at(&end, IBV_WR_SEND, 0, 1);
+		await_success(end.send_cq);
+	}
+	end_close(&end);
+}
+
+static void lock_down_in_a_stream(int unused, void *arg)
+{
+	struct end end;
+	int link;
+	pid_t child = spawn(send_a_stream, NULL, &link);
+
+	end_join(&end, link);
+	for (int i = 0; i < STREAM_LENGTH; i++)
+		receive_at(&end, i, 1);
+	meet(link);
+	for (int i = 0; i < STREAM_LENGTH; i++) {
+		assert_int_equal(await_success(end.recv_cq).wr_id, i);
+		assert_int_equal(end.buffer[i], i);
+		if (i == *(int *)arg)
+			shut_procfs();
+	}
+	await_exit(child);
+	end_close(&end);
+}
+
+/* That also ends the right to copy, between any two of the copies that a message takes. */
+static void a_receiver_that_stops_being_dumpable_loses_nothing(void)
+{
+	for (int round = 0; round < 30; round++) {
+		int link;
+
+		await_exit(spawn(lock_down_in_a_stream, &round, &link));
+		close(link);
+	}
 }
 
 static void exhaust_heap(void)
@@ -579,6 +703,9 @@ static const struct scenario scenarios[] = {
 	SCENARIO(a_sandbox_loses_no_message_into_shared_memory),
 	SCENARIO(a_forbidden_copy_loses_no_error, .devices = "shim:mlx5"),
 	SCENARIO(a_reader_is_not_killed_for_a_write),
+	SCENARIO(a_refused_reader_is_not_killed_for_a_flush),
+	SCENARIO(a_forbidden_copy_fails_no_invalidation),
+	SCENARIO(a_receiver_that_stops_being_dumpable_loses_nothing),
 	SCENARIO(a_sender_out_of_memory_loses_no_datagram),
 	SCENARIO(closing_a_channel_does_not_wake_its_reader),
 };

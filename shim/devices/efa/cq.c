@@ -52,13 +52,14 @@ void efa_destroy_cq(struct cq *cq)
 	efa_ring_destroy(&shared_cq(cq)->ring);
 }
 
-static void hand_over(const struct peer *peer, struct shared_ring *ring, uint8_t flags)
+static bool hand_over(const struct peer *peer, struct shared_ring *ring, uint8_t flags)
 {
 	struct efa_cqe *cqe = efa_entry(peer, ring, ring->position, SHORTEST_ENTRY);
 
 	__atomic_store_n(&cqe->flags, flags | !(ring->position & (ring->mask + 1)),
 			 __ATOMIC_RELEASE);
 	ring->position++;
+	return true;
 }
 
 static void write_unseen(const struct peer *peer, const struct shared_ring *ring,
@@ -72,7 +73,7 @@ static void write_unseen(const struct peer *peer, const struct shared_ring *ring
 	memcpy(&entry->qpn, &cqe->qpn, size - offsetof(struct efa_cqe, qpn));
 }
 
-void efa_cq_push(const struct peer *peer, struct shared_cq *cq, const struct ib_uverbs_wc *wc,
+bool efa_cq_push(const struct peer *peer, struct shared_cq *cq, const struct ib_uverbs_wc *wc,
 		 const struct shared_recv_queue *rq)
 {
 	struct efa_cqe cqe = rq ? efa_cqe_of_receive(peer, rq->pd, wc) : efa_cqe_of_send(wc);
@@ -81,7 +82,7 @@ void efa_cq_push(const struct peer *peer, struct shared_cq *cq, const struct ib_
 	cq->journal.last_byte = cqe.flags;
 	if (rq)
 		cq->journal.rq_consumer = efa_recv_advanced(peer, rq);
-	journal_commit(peer, cq, true, rq, hand_over);
+	return journal_commit(peer, cq, true, rq, hand_over);
 }
 
 void efa_cq_recover(const struct peer *peer, struct shared_cq *cq)

@@ -72,21 +72,23 @@ static uint8_t owner_bit(const struct shared_ring *ring)
 	return !!(ring->position & (ring->mask + 1));
 }
 
-static void write_unseen(const struct peer *peer, const struct shared_ring *ring,
+static bool write_unseen(const struct peer *peer, const struct shared_ring *ring,
 			 struct mlx5_cqe *cqe)
 {
 	size_t size = offsetof(struct mlx5_cqe, kind_and_owner);
 
-	mlx5_copy(peer, TO_PEER, cqe, owner_byte(ring) - size, size);
+	return mlx5_write(peer, cqe, owner_byte(ring) - size, size);
 }
 
-static void hand_over(const struct peer *peer, struct shared_ring *ring, uint8_t kind)
+static bool hand_over(const struct peer *peer, struct shared_ring *ring, uint8_t kind)
 {
 	uint8_t last = kind | owner_bit(ring);
 
 	atomic_thread_fence(memory_order_release);
-	mlx5_copy(peer, TO_PEER, &last, owner_byte(ring), sizeof(last));
+	if (unlikely(!mlx5_write(peer, &last, owner_byte(ring), sizeof(last))))
+		return false;
 	ring->position++;
+	return true;
 }
 
 /*
@@ -113,7 +115,7 @@ int mlx5_resize_cq(struct cq *cq, uint32_t depth, const struct udata *udata)
 	return 0;
 }
 
-void mlx5_cq_push(const struct peer *peer, struct shared_cq *cq, const struct ib_uverbs_wc *wc,
+bool mlx5_cq_push(const struct peer *peer, struct shared_cq *cq, const struct ib_uverbs_wc *wc,
 		  const struct shared_recv_queue *rq)
 {
 	if (likely(wc)) {
@@ -123,12 +125,13 @@ void mlx5_cq_push(const struct peer *peer, struct shared_cq *cq, const struct ib
 		/* The CQ's lock is held, so its stamps are in the order of its entries. */
 		if (unlikely(cq->stamped) && !wc->status)
 			cqe.timestamp = htobe64(mlx5_cycles());
-		write_unseen(peer, &cq->ring, &cqe);
+		if (unlikely(!write_unseen(peer, &cq->ring, &cqe)))
+			return false;
 		cq->journal.last_byte = cqe.kind_and_owner;
 	}
 	if (rq)
 		cq->journal.rq_consumer = mlx5_recv_advanced(peer, rq);
-	journal_commit(peer, cq, wc, rq, hand_over);
+	return journal_commit(peer, cq, wc, rq, hand_over);
 }
 
 void mlx5_cq_recover(const struct peer *peer, struct shared_cq *cq)

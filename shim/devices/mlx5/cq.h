@@ -10,7 +10,7 @@ int mlx5_resize_cq(struct cq *cq, uint32_t depth, const struct udata *udata);
 void mlx5_destroy_cq(struct cq *cq);
 
 uint32_t mlx5_cq_count(const struct peer *peer, const struct shared_cq *cq);
-void mlx5_cq_push(const struct peer *peer, struct shared_cq *cq, const struct ib_uverbs_wc *wc,
+bool mlx5_cq_push(const struct peer *peer, struct shared_cq *cq, const struct ib_uverbs_wc *wc,
 		  const struct shared_recv_queue *rq);
 void mlx5_cq_recover(const struct peer *peer, struct shared_cq *cq);
 

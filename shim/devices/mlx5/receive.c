@@ -32,8 +32,7 @@ bool mlx5_recv_peek(const struct peer *peer, const struct shared_recv_queue *rq,
 	size_t size = min_u64(ring_entry_size(&rq->ring), sizeof(wqe));
 	uint16_t index = first_index(&rq->ring);
 
-	if (!mlx5_recv_count(peer, rq) ||
-	    !mlx5_copy(peer, FROM_PEER, wqe, mlx5_entry(&rq->ring, index), size))
+	if (!mlx5_recv_count(peer, rq) || !mlx5_read(peer, wqe, mlx5_entry(&rq->ring, index), size))
 		return false;
 	receive->wr_id = index;
 	receive->list.count = 0;
@@ -67,7 +66,6 @@ uint32_t mlx5_recv_advanced(const struct peer *peer, const struct shared_recv_qu
 	struct mlx5_link link = { .next = htobe16(count) };
 
 	if (is_srq(peer, rq))
-		mlx5_copy(peer, FROM_PEER, &link, mlx5_entry(&rq->ring, first_index(&rq->ring)),
-			  sizeof(link));
+		mlx5_read(peer, &link, mlx5_entry(&rq->ring, first_index(&rq->ring)), sizeof(link));
 	return (uint32_t)be16toh(link.next) << 16 | count;
 }

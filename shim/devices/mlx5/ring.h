@@ -44,18 +44,21 @@ static inline _Atomic(uint32_t) *mlx5_word(const struct shared_ring *ring, unsig
 	return to_pointer(ring->record + word * sizeof(__be32));
 }
 
-/* Fails if the peer has gone. */
-static inline bool mlx5_copy(const struct peer *peer, enum direction direction, void *local,
-			     uint64_t remote, size_t length)
+/* Fails if the peer has gone, or may not be read. */
+static inline bool mlx5_read(const struct peer *peer, void *local, uint64_t remote, size_t length)
 {
-	if (peer != &self && direction == TO_PEER)
-		return mover_put(peer, local, remote, length) == MOVE_DONE;
 	if (peer != &self)
 		return mover_copy(peer, FROM_PEER, local, remote, length) == MOVE_DONE;
-	if (direction == TO_PEER)
-		memcpy(to_pointer(remote), local, length);
-	else
-		memcpy(local, to_pointer(remote), length);
+	memcpy(local, to_pointer(remote), length);
+	return true;
+}
+
+/* Fails only if it is forbidden, since a peer that has gone misses nothing. */
+static inline bool mlx5_write(const struct peer *peer, void *local, uint64_t remote, size_t length)
+{
+	if (peer != &self)
+		return mover_copy(peer, TO_PEER, local, remote, length) != MOVE_FORBIDDEN;
+	memcpy(to_pointer(remote), local, length);
 	return true;
 }
 
@@ -66,7 +69,7 @@ static inline uint32_t mlx5_program_count(const struct peer *peer, const struct 
 
 	if (peer == &self)
 		return be32toh(atomic_load_explicit(mlx5_word(ring, 0), memory_order_acquire));
-	if (!mlx5_copy(peer, FROM_PEER, &count, ring->record, sizeof(count)))
+	if (!mlx5_read(peer, &count, ring->record, sizeof(count)))
 		return ring->position;
 	atomic_thread_fence(memory_order_acquire);
 	return be32toh(count);

@@ -163,7 +163,7 @@ static void apply_journal(const struct peer *peer, struct shared_cq *cq)
 	atomic_store_explicit(&cq->journal.rq, 0, memory_order_release);
 }
 
-static void cq_push(const struct peer *peer, struct shared_cq *cq, const struct ib_uverbs_wc *wc,
+static bool cq_push(const struct peer *peer, struct shared_cq *cq, const struct ib_uverbs_wc *wc,
 		    const struct shared_recv_queue *rq)
 {
 	uint32_t producer = ring_producer(peer, &cq->ring);
@@ -178,12 +178,13 @@ static void cq_push(const struct peer *peer, struct shared_cq *cq, const struct 
 	}
 	if (!rq) {
 		ring_set_producer(peer, cq->ring.offset, producer);
-		return;
+		return true;
 	}
 	cq->journal.rq_consumer = ring_shown(&rq->ring, ring_consumer(peer, &rq->ring) + 1);
 	cq->journal.cq_producer = producer;
 	atomic_store_explicit(&cq->journal.rq, rq->ring.offset, memory_order_release);
 	apply_journal(peer, cq);
+	return true;
 }
 
 static void cq_recover(const struct peer *peer, struct shared_cq *cq)

@@ -173,47 +173,55 @@ void cq_arm_since(struct cq *cq, enum cq_armed armed, uint32_t polled, uint32_t 
 	deliver_notifications(cq);
 }
 
-/* Returns true if it calls for an event. */
-static bool add(struct peer *peer, uint32_t index, const struct completion *completion)
+enum addition {
+	ADDED,
+	ADDED_FOR_EVENT,
+	FORBIDDEN
+};
+
+static enum addition add(struct peer *peer, uint32_t index, const struct completion *completion)
 {
 	struct shared_cq *cq = &peer->node->cqs[index];
 	const struct ring_ops *ops = ring_ops(&cq->ring);
 	const struct ib_uverbs_wc *wc = &completion->wc;
+	bool solicited = completion->solicited || wc->status;
 	uint32_t armed;
 
 	if (ops->cq_count && unlikely(ops->cq_count(peer, cq) >= cq->ring.depth)) {
 		report_overrun(peer, index);
 		ops->cq_push(peer, cq, NULL, completion->rq);
-		return false;
+		return ADDED;
 	}
-	ops->cq_push(peer, cq, wc, completion->rq);
+	if (unlikely(!ops->cq_push(peer, cq, wc, completion->rq)))
+		return FORBIDDEN;
 	cq->added++;
 	if (completion->rq)
 		completion->rq->used++;
-	if (completion->solicited || wc->status)
+	if (solicited)
 		cq->solicited_at = cq->added;
 	armed = cq->armed;
-	return armed == CQ_ARMED_NEXT || (armed && (completion->solicited || wc->status));
+	return armed == CQ_ARMED_NEXT || (armed && solicited) ? ADDED_FOR_EVENT : ADDED;
 }
 
-uint32_t cq_complete(struct peer *peer, uint32_t index, const struct completion *completion)
+bool cq_complete(struct peer *peer, uint32_t index, struct completion *completion)
 {
 	struct shared_cq *cq = &peer->node->cqs[index];
-	uint32_t added;
+	enum addition addition;
 	bool notify;
 
 	cq_lock(peer, index);
-	notify = add(peer, index, completion);
+	addition = add(peer, index, completion);
+	notify = addition == ADDED_FOR_EVENT;
 	if (notify)
 		cq_note_event(peer, index);
-	added = cq->added;
+	completion->added = cq->added;
 	shared_unlock(&cq->lock);
 
 	if (notify && peer == &self && object_at(OBJECT_CQ, index))
 		deliver_notifications(object_at(OBJECT_CQ, index));
 	else if (notify)
 		peer_wake(peer);
-	return added;
+	return addition != FORBIDDEN;
 }
 
 void cq_take_receive(struct peer *peer, uint32_t index, struct shared_recv_queue *rq)

@@ -54,6 +54,8 @@ struct completion {
 	bool solicited;
 	/* For a receive, the queue whose first entry is consumed in the same step. */
 	struct shared_recv_queue *rq;
+	/* Set by cq_complete(): how many completions the CQ has been given, with this one. */
+	uint32_t added;
 };
 
 /* Takes the CQ's lock, and waits for any holder. */
@@ -73,8 +75,8 @@ static inline bool cq_is_stuck(struct peer *peer, uint32_t index)
 	       !cq_pass(peer, index);
 }
 
-/* Returns how many completions the CQ has been given, with this one. */
-uint32_t cq_complete(struct peer *peer, uint32_t index, const struct completion *completion);
+/* Fails, and changes nothing, if this process may not write to another's CQ. */
+bool cq_complete(struct peer *peer, uint32_t index, struct completion *completion);
 /* Consumes the first receive of `rq`, whose completion then comes with no `rq`. */
 void cq_take_receive(struct peer *peer, uint32_t index, struct shared_recv_queue *rq);
 /* How many completions the program has polled, or may have. The caller holds the lock. */

@@ -47,8 +47,9 @@ struct ring_ops {
 	/*
 	 * Adds `wc`, for which there is room, and consumes the first receive of `rq`. Either may be
 	 * NULL. If the caller is killed, then after cq_recover() both have happened, or neither.
+	 * It fails, and does neither, if the CQ is in private memory that may not be written.
 	 */
-	void (*cq_push)(const struct peer *peer, struct shared_cq *cq,
+	bool (*cq_push)(const struct peer *peer, struct shared_cq *cq,
 			const struct ib_uverbs_wc *wc, const struct shared_recv_queue *rq);
 	void (*cq_recover)(const struct peer *peer, struct shared_cq *cq);
 	/* For one of this node's CQs. It may be NULL, or give NULL. */
@@ -64,6 +65,12 @@ static inline const struct ring_ops *ring_ops(const struct shared_ring *ring)
 
 	/* rxe's ring checks every place that it touches, so it can stand in for a damaged kind. */
 	return ring_kinds[likely(kind < RING_KINDS) ? kind : RING_RXE];
+}
+
+/* Whether the ring is another process's, which only a system call can reach. */
+static inline bool ring_needs_copies(const struct peer *peer, const struct shared_ring *ring)
+{
+	return peer != &self && ring_ops(ring)->recv_reach;
 }
 
 #endif

@@ -23,11 +23,11 @@ bool qp_flush_own_receives(struct qp *qp)
 }
 
 /* The slots are freed first, since the program may post on seeing the completion. */
-static void write_send(struct qp *qp, const struct completion *completion, uint32_t ended)
+static void write_send(struct qp *qp, struct completion *completion, uint32_t ended)
 {
 	credit_release(qp, ended);
-	credit_completed(&qp->credit,
-			 cq_complete(&self, qp->send_cq->queue.object.handle, completion));
+	cq_complete(&self, qp->send_cq->queue.object.handle, completion);
+	credit_completed(&qp->credit, completion->added);
 }
 
 void send_catch_up(struct qp *qp, uint64_t time)

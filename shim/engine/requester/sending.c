@@ -178,11 +178,14 @@ static enum ibv_wc_status commit_and_acknowledge(struct sending *sending,
 	struct qp *qp = sending->qp;
 	struct shared_lock *lock = &gate_of(&self, qp->queue.object.handle)->acknowledging;
 	bool holds_replies = responder->rq && shared_lock_unless_stopped(lock) != LOCK_STUCK;
+	uint32_t psn = qp->attr.sq_psn;
 	bool lost;
 
 	sending_count_packets(sending, responder, sending->segment.length);
 	responder_leave(responder);
-	lost = peer_is_lost(responder->peer);
+	if (unlikely(responder->blocked))
+		qp->attr.sq_psn = psn;
+	lost = responder->blocked || peer_is_lost(responder->peer);
 	if (likely(!lost))
 		send_complete(qp, &sending->request->header, IBV_WC_SUCCESS,
 			      segment_payload(&sending->segment));

@@ -15,7 +15,6 @@
 #include "shim/fabric/peer.h"
 #include "shim/fabric/shared_lock.h"
 #include "shim/memory/mover.h"
-#include "shim/memory/views.h"
 #include "spec/opcodes.h"
 
 /* An RC responder acknowledges to the QP that it is connected to, so no other hears from it. */
@@ -77,7 +76,7 @@ bool responder_enter(struct responder *responder, struct peer *peer, const struc
 		likely(qp->path_mtu == mtu) ? UINT32_MAX : mtu_bytes(min_u64(qp->path_mtu, mtu));
 	responder->refusal = REFUSED_NOTHING;
 	responder->assembly = segment->assembly;
-	responder->psn = segment->psn;
+	responder->psn = responder->first_psn = segment->psn;
 	responder->mtu = mtu;
 	responder->overwritten.length = 0;
 	responder->rq = NULL;
@@ -153,8 +152,19 @@ static bool take_receive(struct responder *responder, struct receive *receive)
 		put_receive(responder);
 		return false;
 	}
+	responder->window = NULL;
 	responder->wc = receive_completion(responder->qp, receive->wr_id, IBV_WC_SUCCESS);
 	return true;
+}
+
+/* The right to copy can go at any moment. The payload does no harm, since it comes again. */
+static VG_COLD void take_back(struct responder *responder)
+{
+	if (is_connected(responder->qp->type))
+		responder->qp->expected_psn = responder->first_psn;
+	if (responder->window)
+		responder->window->key = responder->window_key;
+	responder_moved(responder, MOVE_FORBIDDEN);
 }
 
 static void complete_receive(struct responder *responder)
@@ -167,7 +177,10 @@ static void complete_receive(struct responder *responder)
 		responder->assembly->claimed = false;
 		completion.rq = NULL;
 	}
-	cq_complete(peer, responder->cq, &completion);
+	if (unlikely(!cq_complete(peer, responder->cq, &completion))) {
+		take_back(responder);
+		return;
+	}
 	if (srq && unlikely(srq->limit) &&
 	    ring_ops(&srq->rq.ring)->recv_count(peer, &srq->rq) < srq->limit) {
 		srq->limit = 0;
@@ -231,7 +244,9 @@ static void break_qp(struct responder *responder, const struct segment *segment,
 			    receive_status == IBV_WC_LOC_LEN_ERR);
 		complete_receive(responder);
 	}
-	qp_flush_receives(peer, responder->qp);
+	/* A sandbox may forbid that copy, or kill a mere reader for it. The owner flushes too. */
+	if (!ring_needs_copies(peer, &responder->qp->rq.ring))
+		qp_flush_receives(peer, responder->qp);
 	responder_leave(responder);
 }
 
@@ -252,9 +267,13 @@ static VG_COLD enum ibv_wc_status refuse(struct responder *responder, enum refus
 	return refusal >= REFUSED_KEY ? IBV_WC_REM_ACCESS_ERR : IBV_WC_REM_INV_REQ_ERR;
 }
 
+/* A refusal is not taken back, so it is left to a packet if its completion cannot be written. */
 static VG_COLD enum ibv_wc_status fail_receive(struct responder *responder,
 					       enum ibv_wc_status status)
 {
+	if (ring_needs_copies(responder->peer, &responder->rq->ring) &&
+	    !mover_may_copy(responder->peer, TO_PEER))
+		return responder_moved(responder, MOVE_FORBIDDEN);
 	responder->refusal = REFUSED_RECEIVE;
 	responder->wc.status = status;
 	return status == IBV_WC_LOC_LEN_ERR ? IBV_WC_REM_INV_REQ_ERR : IBV_WC_REM_OP_ERR;
@@ -389,8 +408,11 @@ static enum ibv_wc_status place_payload(struct responder *responder, const struc
 	result = mover_run(responder->peer, TO_PEER, transfer, segment->length, &moved);
 	if (unlikely(result == MOVE_REMOTE_FAULT))
 		return fail_receive(responder, IBV_WC_LOC_PROT_ERR);
-	if (window && result == MOVE_DONE)
+	if (window && result == MOVE_DONE) {
+		responder->window = window;
+		responder->window_key = window->key;
 		window->key = 0;
+	}
 	return responder_moved(responder, result);
 }
 
@@ -457,29 +479,15 @@ static void count_lack(const struct responder *responder)
 static VG_COLD enum ibv_wc_status lack_receive(struct responder *responder)
 {
 	const struct shared_recv_queue *rq = &responder->qp->rq;
-	const struct ring_ops *ops = ring_ops(&rq->ring);
 	enum move_result result = MOVE_DONE;
 
-	if (ops->recv_reach && !responder->blocked && responder->peer != &self)
-		result = ops->recv_reach(responder->peer, rq);
+	if (!responder->blocked && ring_needs_copies(responder->peer, &rq->ring))
+		result = ring_ops(&rq->ring)->recv_reach(responder->peer, rq);
 	if (result == MOVE_DONE && !responder->blocked)
 		count_lack(responder);
 	if (result == MOVE_DONE)
 		return IBV_WC_RNR_RETRY_EXC_ERR;
 	return responder_moved(responder, result == MOVE_FORBIDDEN ? result : MOVE_PEER_GONE);
-}
-
-/*
- * A completion in private memory is a write that a sandbox may refuse, too late for a packet. The
- * payload's copy shows that in time, unless it is empty or goes through a view.
- */
-static bool may_complete(const struct responder *responder, const struct segment *segment)
-{
-	const struct peer *peer = responder->peer;
-
-	if (peer == &self || (segment->length && !peer_has_shares(peer)))
-		return true;
-	return !ring_ops(&responder->qp->rq.ring)->recv_reach || mover_may_copy(peer, TO_PEER);
 }
 
 static __attribute__((noinline)) enum ibv_wc_status receive_message(struct responder *responder,
@@ -493,8 +501,6 @@ static __attribute__((noinline)) enum ibv_wc_status receive_message(struct respo
 		return responder_moved(responder, MOVE_PEER_GONE);
 	if (!taken)
 		return lack_receive(responder);
-	if (unlikely(!may_complete(responder, segment)))
-		return responder_moved(responder, MOVE_FORBIDDEN);
 	describe_message(responder, segment);
 	if (segment->flags & VG_OP_PAYLOAD)
 		return place_payload(responder, &receive.list, segment, transfer);

@@ -52,6 +52,10 @@ struct responder {
 	/* The PSN of the next message, and the MTU by which the sender counts. */
 	uint32_t psn;
 	uint8_t mtu;
+	/* What is given back if the receive cannot be completed: the PSN, and a window or NULL. */
+	uint32_t first_psn;
+	struct shared_key *window;
+	uint32_t window_key;
 	/* The longest message that both ends would cut into packets alike. */
 	uint32_t longest;
 	enum refusal refusal;
@@ -83,7 +87,10 @@ static inline void responder_advance(struct responder *responder, uint32_t lengt
 	atomic_store_explicit(&responder->qp->expected_psn, responder->psn, memory_order_relaxed);
 }
 
-/* Completes the receive of a message whose last segment was taken. */
+/*
+ * Completes the receive of a message whose last segment was taken. If that is a forbidden copy, it
+ * sets `blocked`, and the message has to be sent again, with the same PSN.
+ */
 void responder_leave(struct responder *responder);
 /* Before it is left: keeps a receive that is at fault from other messages until the refusal. */
 VG_COLD void responder_reserve(struct responder *responder);
