@@ -19,7 +19,7 @@
 #include <stdint.h>
 
 #define FABRIC_MAGIC 0x76677368
-#define FABRIC_VERSION 7
+#define FABRIC_VERSION 8
 
 /* A QP number is a node's number, which is never 0, and an index into that node's table. */
 #define QP_INDEX_BITS 14
@@ -346,6 +346,8 @@ struct shared_qp {
 	_Alignas(64) _Atomic(__u32) expected_psn;
 	/* 0, or an MR and the bit of `odp_lacks` that its use has needed. Needs no lock. */
 	_Atomic(__u32) odp_misuse;
+	/* The status of its next receive, if the requester that failed it could not write that. */
+	__u32 owed_status;
 	struct qp_story story;
 	/* For listing it. Only the owner writes them, and no peer's request reads their line. */
 	_Atomic(__u32) sq_psn;

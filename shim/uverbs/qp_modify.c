@@ -149,6 +149,7 @@ static void reset(struct qp *qp)
 		qp->shared->epoch++;
 	}
 	qp->shared->rq.refused_by = 0;
+	qp->shared->owed_status = IBV_WC_SUCCESS;
 	qp->shared->established = false;
 	qp->shared->access_ever = 0;
 	qp->dest_serial = 0;

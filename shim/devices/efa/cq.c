@@ -74,7 +74,7 @@ static void write_unseen(const struct peer *peer, const struct shared_ring *ring
 }
 
 bool efa_cq_push(const struct peer *peer, struct shared_cq *cq, const struct ib_uverbs_wc *wc,
-		 const struct shared_recv_queue *rq)
+		 struct shared_recv_queue *rq)
 {
 	struct efa_cqe cqe = rq ? efa_cqe_of_receive(peer, rq->pd, wc) : efa_cqe_of_send(wc);
 

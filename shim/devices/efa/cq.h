@@ -9,7 +9,7 @@ int efa_create_cq(struct cq *cq, uint32_t depth, const struct udata *udata);
 void efa_destroy_cq(struct cq *cq);
 
 bool efa_cq_push(const struct peer *peer, struct shared_cq *cq, const struct ib_uverbs_wc *wc,
-		 const struct shared_recv_queue *rq);
+		 struct shared_recv_queue *rq);
 void efa_cq_recover(const struct peer *peer, struct shared_cq *cq);
 
 #endif

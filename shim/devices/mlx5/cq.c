@@ -116,8 +116,11 @@ int mlx5_resize_cq(struct cq *cq, uint32_t depth, const struct udata *udata)
 }
 
 bool mlx5_cq_push(const struct peer *peer, struct shared_cq *cq, const struct ib_uverbs_wc *wc,
-		  const struct shared_recv_queue *rq)
+		  struct shared_recv_queue *rq)
 {
+	/* The next entry is still that of a holder that was killed. */
+	if (unlikely(cq->journal.rq))
+		return false;
 	if (likely(wc)) {
 		struct mlx5_cqe cqe = mlx5_cqe_make(wc, wc->opcode & IBV_WC_RECV);
 
@@ -131,6 +134,9 @@ bool mlx5_cq_push(const struct peer *peer, struct shared_cq *cq, const struct ib
 	}
 	if (rq)
 		cq->journal.rq_consumer = mlx5_recv_advanced(peer, rq);
+	/* An SRQ's link may not have been read. */
+	if (unlikely(peer->no_copy))
+		return false;
 	return journal_commit(peer, cq, wc, rq, hand_over);
 }
 

@@ -11,7 +11,7 @@ void mlx5_destroy_cq(struct cq *cq);
 
 uint32_t mlx5_cq_count(const struct peer *peer, const struct shared_cq *cq);
 bool mlx5_cq_push(const struct peer *peer, struct shared_cq *cq, const struct ib_uverbs_wc *wc,
-		  const struct shared_recv_queue *rq);
+		  struct shared_recv_queue *rq);
 void mlx5_cq_recover(const struct peer *peer, struct shared_cq *cq);
 
 #endif

@@ -44,13 +44,22 @@ static inline _Atomic(uint32_t) *mlx5_word(const struct shared_ring *ring, unsig
 	return to_pointer(ring->record + word * sizeof(__be32));
 }
 
-/* Fails if the peer has gone, or may not be read. */
+/*
+ * Fails if the peer has gone, or may not be read. The right may come back at once, so its lack is
+ * noted, for callers that would take the ring for empty.
+ */
 static inline bool mlx5_read(const struct peer *peer, void *local, uint64_t remote, size_t length)
 {
-	if (peer != &self)
-		return mover_copy(peer, FROM_PEER, local, remote, length) == MOVE_DONE;
-	memcpy(local, to_pointer(remote), length);
-	return true;
+	enum move_result result;
+
+	if (peer == &self) {
+		memcpy(local, to_pointer(remote), length);
+		return true;
+	}
+	result = mover_copy(peer, FROM_PEER, local, remote, length);
+	if (unlikely(result == MOVE_FORBIDDEN))
+		((struct peer *)peer)->no_copy = true;
+	return result == MOVE_DONE;
 }
 
 /* Fails only if it is forbidden, since a peer that has gone misses nothing. */

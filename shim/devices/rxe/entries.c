@@ -164,7 +164,7 @@ static void apply_journal(const struct peer *peer, struct shared_cq *cq)
 }
 
 static bool cq_push(const struct peer *peer, struct shared_cq *cq, const struct ib_uverbs_wc *wc,
-		    const struct shared_recv_queue *rq)
+		    struct shared_recv_queue *rq)
 {
 	uint32_t producer = ring_producer(peer, &cq->ring);
 

@@ -18,6 +18,7 @@ void cq_start(struct cq *cq)
 	shared->overrun = false;
 	shared->notifications = 0;
 	shared->events = 0;
+	shared->journal.rq = 0;
 	memset(shared->landings, 0, sizeof(shared->landings));
 	cq_resized(cq);
 }
@@ -120,6 +121,8 @@ void cq_attend(uint32_t index)
 	if (!cq)
 		return;
 	doorbells_expect();
+	if (unlikely(shared_cq(cq)->journal.rq))
+		cq_pass(&self, index);
 	if (unlikely(cq->hold.next_due))
 		notify_when_due(&cq->hold.timer);
 	else

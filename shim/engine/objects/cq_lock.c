@@ -21,7 +21,10 @@ static VG_COLD void finish_for_the_dead(struct peer *peer, uint32_t index)
 	const struct ring_ops *ops = ring_ops(&cq->ring);
 
 	ops->cq_recover(peer, cq);
-	if (cq->armed && (!ops->cq_count || ops->cq_count(peer, cq))) {
+	/* This process may not write to the CQ, so its owner has to. */
+	if (cq->journal.rq) {
+		peer_alert(peer, TABLE_CQ, index);
+	} else if (cq->armed && (!ops->cq_count || ops->cq_count(peer, cq))) {
 		cq_note_event(peer, index);
 		peer_wake(peer);
 	}
@@ -32,7 +35,7 @@ void cq_lock(struct peer *peer, uint32_t index)
 	bool holder_died = shared_lock(&peer->node->cqs[index].lock);
 
 	node_catch_up(peer);
-	if (unlikely(holder_died))
+	if (unlikely(holder_died || peer->node->cqs[index].journal.rq))
 		finish_for_the_dead(peer, index);
 }
 
@@ -41,7 +44,8 @@ bool cq_enter(struct peer *peer, uint32_t index)
 	enum lock_result result = shared_lock_unless_stopped(&peer->node->cqs[index].lock);
 
 	node_catch_up(peer);
-	if (unlikely(result == LOCK_INHERITED))
+	if (unlikely(result == LOCK_INHERITED ||
+		     (result != LOCK_STUCK && peer->node->cqs[index].journal.rq)))
 		finish_for_the_dead(peer, index);
 	return result != LOCK_STUCK;
 }

@@ -50,7 +50,7 @@ struct ring_ops {
 	 * It fails, and does neither, if the CQ is in private memory that may not be written.
 	 */
 	bool (*cq_push)(const struct peer *peer, struct shared_cq *cq,
-			const struct ib_uverbs_wc *wc, const struct shared_recv_queue *rq);
+			const struct ib_uverbs_wc *wc, struct shared_recv_queue *rq);
 	void (*cq_recover)(const struct peer *peer, struct shared_cq *cq);
 	/* For one of this node's CQs. It may be NULL, or give NULL. */
 	struct vg_live_cq_gauge *(*cq_gauge)(const struct cq *cq);

@@ -166,14 +166,12 @@ bool requester_try_ahead(struct qp *qp, const struct request *request, uint32_t 
 {
 	struct sending sending = { qp, request };
 	struct responder responder;
-	bool done;
 
 	if (!approach(&sending, &responder))
 		return false;
-	done = !responder_take(&responder, &sending.segment, &sending.transfer);
 	*length = sending.segment.length;
-	if (done)
-		sending_count_packets(&sending, &responder, *length);
+	if (!responder_take(&responder, &sending.segment, &sending.transfer))
+		return sending_commit(&sending, &responder);
 	responder_leave(&responder);
-	return done;
+	return false;
 }

@@ -182,7 +182,8 @@ static void flush_late_receives(struct qp *qp)
 {
 	const struct shared_recv_queue *rq = &qp->shared->rq;
 
-	if (qp->quiet && (qp->srq || !ring_ops(&rq->ring)->recv_count(&self, rq)))
+	if (qp->quiet && !read_once(qp->shared->owed_status) &&
+	    (qp->srq || !ring_ops(&rq->ring)->recv_count(&self, rq)))
 		return;
 	qp->quiet |= qp_flush_own_receives(qp);
 	qp->flushed_at = clock_now();

@@ -123,7 +123,7 @@ static bool extend_batch(struct sending *sending, struct responder *responder, u
 	return true;
 }
 
-void sending_count_packets(struct sending *sending, struct responder *responder, uint32_t length)
+static void count_packets(struct sending *sending, struct responder *responder, uint32_t length)
 {
 	struct qp *qp = sending->qp;
 
@@ -133,6 +133,17 @@ void sending_count_packets(struct sending *sending, struct responder *responder,
 		qp->attr.sq_psn = psn_after(qp->attr.sq_psn, length, qp->attr.path_mtu);
 		sending->segment.psn = qp->attr.sq_psn;
 	}
+}
+
+bool sending_commit(struct sending *sending, struct responder *responder)
+{
+	uint32_t psn = sending->qp->attr.sq_psn;
+
+	count_packets(sending, responder, sending->segment.length);
+	responder_leave(responder);
+	if (unlikely(responder->blocked))
+		sending->qp->attr.sq_psn = psn;
+	return !responder->blocked;
 }
 
 /*
@@ -162,7 +173,7 @@ static __attribute__((noinline)) enum ibv_wc_status run_batch(struct sending *se
 			break;
 		}
 		moved -= batch[i].length;
-		sending_count_packets(sending, responder, batch[i].length);
+		count_packets(sending, responder, batch[i].length);
 		send_complete(sending->qp, &batch[i].header, IBV_WC_SUCCESS, batch[i].length);
 	}
 	return responder_moved(responder, result);
@@ -178,14 +189,8 @@ static enum ibv_wc_status commit_and_acknowledge(struct sending *sending,
 	struct qp *qp = sending->qp;
 	struct shared_lock *lock = &gate_of(&self, qp->queue.object.handle)->acknowledging;
 	bool holds_replies = responder->rq && shared_lock_unless_stopped(lock) != LOCK_STUCK;
-	uint32_t psn = qp->attr.sq_psn;
-	bool lost;
+	bool lost = !sending_commit(sending, responder) || peer_is_lost(responder->peer);
 
-	sending_count_packets(sending, responder, sending->segment.length);
-	responder_leave(responder);
-	if (unlikely(responder->blocked))
-		qp->attr.sq_psn = psn;
-	lost = responder->blocked || peer_is_lost(responder->peer);
 	if (likely(!lost))
 		send_complete(qp, &sending->request->header, IBV_WC_SUCCESS,
 			      segment_payload(&sending->segment));
@@ -212,8 +217,12 @@ static VG_COLD void refuse(struct sending *sending, struct responder *responder,
 {
 	struct refusal_facts facts;
 
-	responder_reserve(responder);
 	examine_first(sending, responder, &facts);
+	if (!responder_may_refuse(responder)) {
+		responder_leave(responder);
+		return;
+	}
+	responder_reserve(responder);
 	responder_leave(responder);
 	refusal_report(sending->qp, responder->peer, &facts);
 	responder_refuse(responder, &sending->segment, status);

@@ -37,8 +37,8 @@ enum attempt_result sending_as_packets(struct sending *sending, const struct env
 VG_COLD void sending_fail(struct sending *sending, enum ibv_wc_status status);
 /* The unreliable services never learn what became of a message. */
 void sending_finish_unreliable(struct sending *sending, enum ibv_wc_status status, uint32_t length);
-/* Both ports, and both ends of a connection, count the packets of a message that has gone. */
-void sending_count_packets(struct sending *sending, struct responder *responder, uint32_t length);
+/* Counts a message that was taken, and leaves the responder. Fails if it must be sent again. */
+bool sending_commit(struct sending *sending, struct responder *responder);
 /* As sending_deliver(), for a READ or atomic that is carried out though its lkey is bad. */
 VG_COLD enum ibv_wc_status sending_lose_response(struct sending *sending,
 						 struct responder *responder);

@@ -3,6 +3,7 @@
 
 #include "shim/engine/objects/cq.h"
 #include "shim/engine/objects/device.h"
+#include "shim/engine/objects/gate.h"
 #include "shim/engine/objects/rings.h"
 #include "shim/fabric/counters.h"
 #include "shim/fabric/peer.h"
@@ -38,6 +39,26 @@ struct ib_uverbs_wc receive_completion(const struct shared_qp *qp, uint64_t wr_i
 	};
 }
 
+/* Fails if a stopped process is in the way. */
+static VG_COLD bool complete_owed(struct peer *peer, struct shared_qp *qp, uint32_t cq)
+{
+	uint32_t index = node_index(peer, TABLE_SRQ, &qp->srq);
+	struct shared_srq *srq = index ? &peer->node->srqs[index] : NULL;
+	struct completion failed = { .rq = srq ? &srq->rq : &qp->rq };
+	struct receive receive;
+
+	if (cq_is_stuck(peer, cq) || (srq && !srq_enter(peer, srq)))
+		return false;
+	if (ring_ops(&failed.rq->ring)->recv_peek(peer, failed.rq, &receive)) {
+		failed.wc = receive_completion(qp, receive.wr_id, qp->owed_status);
+		cq_complete(peer, cq, &failed);
+	}
+	qp->owed_status = IBV_WC_SUCCESS;
+	if (srq)
+		shared_unlock(&srq->lock);
+	return true;
+}
+
 void qp_flush_receives(struct peer *peer, struct shared_qp *qp)
 {
 	const struct ring_ops *ops = ring_ops(&qp->rq.ring);
@@ -45,7 +66,8 @@ void qp_flush_receives(struct peer *peer, struct shared_qp *qp)
 	uint32_t cq = node_index(peer, TABLE_CQ, &qp->recv_cq);
 	struct receive receive;
 
-	if (count && cq_is_stuck(peer, cq))
+	if ((unlikely(qp->owed_status) && !complete_owed(peer, qp, cq)) ||
+	    (count && cq_is_stuck(peer, cq)))
 		return;
 	peer->node->gates[qp - peer->node->qps].lock.cq = cq;
 	for (uint32_t i = 0; i < count && ops->recv_peek(peer, &qp->rq, &receive); i++) {

@@ -106,6 +106,18 @@ static bool is_claimed_by_another(const struct responder *responder)
 	       fabric_holder(qpn_node(claim), claim >> 32);
 }
 
+bool responder_may_refuse(struct responder *responder)
+{
+	const struct peer *peer = responder->peer;
+
+	if (responder->refusal != REFUSED_RECEIVE ||
+	    !ring_needs_copies(peer, &responder->rq->ring) ||
+	    (!peer->no_copy && mover_may_copy(peer, TO_PEER)))
+		return true;
+	responder_moved(responder, MOVE_FORBIDDEN);
+	return false;
+}
+
 void responder_reserve(struct responder *responder)
 {
 	responder->reserved = responder->refusal == REFUSED_RECEIVE ? responder->rq : NULL;
@@ -160,10 +172,13 @@ static bool take_receive(struct responder *responder, struct receive *receive)
 /* The right to copy can go at any moment. The payload does no harm, since it comes again. */
 static VG_COLD void take_back(struct responder *responder)
 {
+	uint32_t invalid = 0;
+
 	if (is_connected(responder->qp->type))
 		responder->qp->expected_psn = responder->first_psn;
 	if (responder->window)
-		responder->window->key = responder->window_key;
+		atomic_compare_exchange_strong(&responder->window->key, &invalid,
+					       responder->window_key);
 	responder_moved(responder, MOVE_FORBIDDEN);
 }
 
@@ -215,6 +230,23 @@ void responder_leave(struct responder *responder)
 	gate_leave(responder->gate);
 }
 
+/* It is too late for a packet, so a completion that cannot be written is left to the owner. */
+static void complete_in_error(struct responder *responder, enum ibv_wc_status status)
+{
+	struct receive receive;
+	bool taken = take_receive(responder, &receive);
+
+	if (!taken && !responder->peer->no_copy)
+		return;
+	count_event(responder->qp->rail, RECEIVES_FAILED, 1);
+	count_event(responder->qp->rail, RECEIVES_TOO_SHORT, status == IBV_WC_LOC_LEN_ERR);
+	responder->wc.status = status;
+	if (taken)
+		complete_receive(responder);
+	if (!taken || responder->blocked)
+		responder->qp->owed_status = status;
+}
+
 /*
  * An error that the receive itself caused is reported on it, and breaks a QP of any type. Any other
  * breaks an RC responder, and the other services drop the message. A reply to a READ that
@@ -226,7 +258,6 @@ static void break_qp(struct responder *responder, const struct segment *segment,
 	bool by_receive = responder->refusal == REFUSED_RECEIVE;
 	enum ibv_wc_status receive_status = by_receive ? responder->wc.status : IBV_WC_SUCCESS;
 	struct peer *peer = responder->peer;
-	struct receive receive;
 
 	if ((!by_receive && (segment->qp_type != IBV_QPT_RC || status == IBV_WC_LOC_LEN_ERR)) ||
 	    !responder_enter(responder, peer, segment))
@@ -236,14 +267,8 @@ static void break_qp(struct responder *responder, const struct segment *segment,
 				1U << (status == IBV_WC_REM_ACCESS_ERR ? IBV_EVENT_QP_ACCESS_ERR :
 									 IBV_EVENT_QP_REQ_ERR));
 	qp_set_error(peer, responder->qp);
-	if (by_receive && responder->reserved->refused_by == own_claim(responder) &&
-	    take_receive(responder, &receive)) {
-		responder->wc.status = receive_status;
-		count_event(responder->qp->rail, RECEIVES_FAILED, 1);
-		count_event(responder->qp->rail, RECEIVES_TOO_SHORT,
-			    receive_status == IBV_WC_LOC_LEN_ERR);
-		complete_receive(responder);
-	}
+	if (by_receive && responder->reserved->refused_by == own_claim(responder))
+		complete_in_error(responder, receive_status);
 	/* A sandbox may forbid that copy, or kill a mere reader for it. The owner flushes too. */
 	if (!ring_needs_copies(peer, &responder->qp->rq.ring))
 		qp_flush_receives(peer, responder->qp);
@@ -267,13 +292,9 @@ static VG_COLD enum ibv_wc_status refuse(struct responder *responder, enum refus
 	return refusal >= REFUSED_KEY ? IBV_WC_REM_ACCESS_ERR : IBV_WC_REM_INV_REQ_ERR;
 }
 
-/* A refusal is not taken back, so it is left to a packet if its completion cannot be written. */
 static VG_COLD enum ibv_wc_status fail_receive(struct responder *responder,
 					       enum ibv_wc_status status)
 {
-	if (ring_needs_copies(responder->peer, &responder->rq->ring) &&
-	    !mover_may_copy(responder->peer, TO_PEER))
-		return responder_moved(responder, MOVE_FORBIDDEN);
 	responder->refusal = REFUSED_RECEIVE;
 	responder->wc.status = status;
 	return status == IBV_WC_LOC_LEN_ERR ? IBV_WC_REM_INV_REQ_ERR : IBV_WC_REM_OP_ERR;
@@ -482,7 +503,9 @@ static VG_COLD enum ibv_wc_status lack_receive(struct responder *responder)
 	enum move_result result = MOVE_DONE;
 
 	if (!responder->blocked && ring_needs_copies(responder->peer, &rq->ring))
-		result = ring_ops(&rq->ring)->recv_reach(responder->peer, rq);
+		result = responder->peer->no_copy ?
+				 MOVE_FORBIDDEN :
+				 ring_ops(&rq->ring)->recv_reach(responder->peer, rq);
 	if (result == MOVE_DONE && !responder->blocked)
 		count_lack(responder);
 	if (result == MOVE_DONE)

@@ -92,6 +92,8 @@ static inline void responder_advance(struct responder *responder, uint32_t lengt
  * sets `blocked`, and the message has to be sent again, with the same PSN.
  */
 void responder_leave(struct responder *responder);
+/* Before it is left: fails, and sets `blocked`, if only a packet could fail the receive. */
+VG_COLD bool responder_may_refuse(struct responder *responder);
 /* Before it is left: keeps a receive that is at fault from other messages until the refusal. */
 VG_COLD void responder_reserve(struct responder *responder);
 /* After it has been left: does to its QP what the refusal does on a NIC. */
