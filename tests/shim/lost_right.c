@@ -133,12 +133,14 @@ static void send_messages(int link, void *arg)
 
 static void receive_messages(int unused, void *arg)
 {
+	struct ibv_srq_attr attr = { .srq_limit = POSTED - 1 };
 	int link;
 	pid_t child = spawn(send_messages, NULL, &link);
 	struct end *end = join(link);
 
 	for (size_t i = 0; i < POSTED; i++)
 		receive_at(end, i * PLACE, PLACE);
+	assert_true(!end->srq || !ibv_modify_srq(end->srq, &attr, IBV_SRQ_LIMIT));
 	for (size_t i = 0; i < MESSAGES; i++) {
 		meet(link);
 		assert_int_equal(await_success(end->recv_cq).wr_id, i * PLACE);
@@ -147,6 +149,9 @@ static void receive_messages(int unused, void *arg)
 	}
 	meet(link);
 	await_exit(child);
+	/* It never held fewer than its limit, so that is still armed. */
+	assert_true(!end->srq || !ibv_query_srq(end->srq, &attr));
+	assert_int_equal(attr.srq_limit, POSTED - 1);
 }
 
 static void no_message_is_lost_with_an_srq(void)

@@ -192,8 +192,7 @@ static enum addition add(struct peer *peer, uint32_t index, const struct complet
 
 	if (ops->cq_count && unlikely(ops->cq_count(peer, cq) >= cq->ring.depth)) {
 		report_overrun(peer, index);
-		ops->cq_push(peer, cq, NULL, completion->rq);
-		return ADDED;
+		return ops->cq_push(peer, cq, NULL, completion->rq) ? ADDED : FORBIDDEN;
 	}
 	if (unlikely(!ops->cq_push(peer, cq, wc, completion->rq)))
 		return FORBIDDEN;

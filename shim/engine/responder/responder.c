@@ -170,10 +170,12 @@ static bool take_receive(struct responder *responder, struct receive *receive)
 }
 
 /* The right to copy can go at any moment. The payload does no harm, since it comes again. */
-static VG_COLD void take_back(struct responder *responder)
+static VG_COLD void take_back(struct responder *responder, uint32_t srq_limit)
 {
-	uint32_t invalid = 0;
+	uint32_t invalid = 0, unarmed = 0;
 
+	if (srq_limit)
+		atomic_compare_exchange_strong(&responder->srq->limit, &unarmed, srq_limit);
 	if (is_connected(responder->qp->type))
 		responder->qp->expected_psn = responder->first_psn;
 	if (responder->window)
@@ -187,18 +189,21 @@ static void complete_receive(struct responder *responder)
 	struct completion completion = { responder->wc, responder->solicited, responder->rq };
 	struct shared_srq *srq = responder->srq;
 	struct peer *peer = responder->peer;
+	uint32_t limit = 0;
 
 	if (has_claimed(responder)) {
 		responder->assembly->claimed = false;
 		completion.rq = NULL;
 	}
+	/* It is counted first, since a ring that cannot be read seems empty. */
+	if (srq && unlikely(srq->limit) &&
+	    ring_ops(&srq->rq.ring)->recv_count(peer, &srq->rq) < srq->limit + !!completion.rq)
+		limit = atomic_exchange(&srq->limit, 0);
 	if (unlikely(!cq_complete(peer, responder->cq, &completion))) {
-		take_back(responder);
+		take_back(responder, limit);
 		return;
 	}
-	if (srq && unlikely(srq->limit) &&
-	    ring_ops(&srq->rq.ring)->recv_count(peer, &srq->rq) < srq->limit) {
-		srq->limit = 0;
+	if (unlikely(limit)) {
 		atomic_fetch_or(&srq->events, 1U << IBV_EVENT_SRQ_LIMIT_REACHED);
 		peer_alert(peer, TABLE_SRQ, srq - peer->node->srqs);
 	}
